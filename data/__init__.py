@@ -1,0 +1,1 @@
+"""The example tables that ``statdr.data`` reads."""

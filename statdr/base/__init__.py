@@ -1,0 +1,1 @@
+"""What every layer needs: types, argument checks, the result base class and progress bars."""

@@ -1,0 +1,117 @@
+"""Argument checks, and the wording of errors and warnings."""
+
+import difflib
+import functools
+import itertools
+import numbers
+import os
+import sys
+import warnings
+from collections.abc import Collection, Iterable
+from types import FrameType
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+def one_of(name: str, value: Any, options: Collection[T]) -> T:
+    """Return the option that `value` spells, whatever its case, or raise with the nearest."""
+    for option in options:
+        if isinstance(value, str) and isinstance(option, str):
+            if value.casefold() == option.casefold():
+                return option
+        elif value is option:
+            return option
+    raise ValueError(
+        f"{name} must be one of {listing(options, most=30)}, not {value!r}."
+        + suggestion(value, options)
+    )
+
+
+def whole(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
+    """Return `value` as an int, having checked that it lies from `low` to `high`."""
+    span = f"at least {low}" if high is None else f"from {low} to {high}"
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a whole number {span}, not {value!r}.")
+    if not float(value).is_integer() or value < low or (high is not None and float(value) > high):
+        raise ValueError(f"{name} must be a whole number {span}, not {value!r}.")
+    return int(float(value))
+
+
+def number(
+    name: str, value: Any, low: float = 0.0, high: float = np.inf, *, strict: bool = False
+) -> float:
+    """Return `value` as a finite float from `low` to `high` (ends excluded if `strict`)."""
+    span = f"above {low:g}" if strict else f"of at least {low:g}"
+    if high < np.inf:
+        span = f"{'strictly ' if strict else ''}between {low:g} and {high:g}"
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number {span}, not {value!r}.")
+    result = float(value)
+    if not (np.isfinite(result) and low <= result <= high) or (strict and result in (low, high)):
+        raise ValueError(f"{name} must be a number {span}, not {value!r}.")
+    return result
+
+
+def flag(name: str, value: Any) -> bool:
+    """Return `value` as a bool, refusing what is merely truthy, such as ``"FALSE"``."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def generator(seed: Any) -> np.random.Generator:
+    """Return the random generator for a user's `seed`."""
+    if isinstance(seed, np.random.Generator):
+        return seed
+    whole("seed", seed, 0)
+    return np.random.default_rng(int(seed))
+
+
+def check_memory(cells: float, what: str, cure: str) -> None:
+    """Refuse work that must hold more float64 `cells` than the machine has memory for."""
+    if cells < 1e7:
+        return
+    import psutil
+
+    needed, present = 8 * cells, psutil.virtual_memory().total
+    if needed > present:
+        raise ValueError(
+            f"{what} needs {needed / 1e9:,.0f} GB of memory, and this machine has "
+            f"{present / 1e9:,.0f} GB. {cure}"
+        )
+
+
+def suggestion(value: Any, options: Iterable[Any]) -> str:
+    """Return " Did you mean ...?" with the option nearest to `value`, or nothing."""
+    spellings = {str(option).casefold(): option for option in itertools.islice(options, 20_000)}
+    nearest = difflib.get_close_matches(str(value).casefold(), spellings, n=1)
+    return f" Did you mean {listing([spellings[nearest[0]]])}?" if nearest else ""
+
+
+def listing(labels: Iterable[Any], most: int = 5) -> str:
+    """Quote the first few `labels` for a message."""
+    items = list(labels)
+    shown = ", ".join(repr(x.item() if isinstance(x, np.generic) else x) for x in items[:most])
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 row" or "2 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def caller() -> tuple[FrameType, int]:
+    """Return the nearest frame outside statdr, and how many calls above this one's caller it is."""
+    ours = os.path.dirname(os.path.dirname(__file__)) + os.sep, functools.__file__
+    frame, depth = sys._getframe(1), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(ours):
+        frame, depth = frame.f_back, depth + 1
+    return frame, depth
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the user's own line."""
+    warnings.warn(message, category, stacklevel=caller()[1])
