@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: row blocks, moments, decompositions and regression paths."""

@@ -1,0 +1,1 @@
+"""Folds and resampling draws, as row positions."""

@@ -1,0 +1,104 @@
+"""Partitions of the rows into folds.
+
+A partition is an integer array that gives each row's fold, counting from 0.
+"""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from statdr.base.checks import whole
+from statdr.base.types import Positions
+
+
+def random_folds(
+    n: int, folds: int, rng: np.random.Generator, strata: Positions | None = None
+) -> Positions:
+    """Deal `n` rows into folds of equal size, each stratum evenly. Few rows give fewer folds."""
+    folds = min(folds, n)
+    dealt = np.resize(np.arange(folds, dtype=np.min_scalar_type(-folds)), n)
+    order = rng.permutation(n)
+    if strata is not None:
+        order = order[np.argsort(strata[order], kind="stable")]
+    partition = np.empty_like(dealt)
+    partition[order] = dealt
+    return partition
+
+
+def partitions(
+    segments: Any,
+    n: int,
+    *,
+    repeats: int = 1,
+    rng: np.random.Generator,
+    strata: Positions | None = None,
+    kept: tuple[Positions, int] | None = None,
+    name: str = "segments",
+) -> list[Positions]:
+    """Return the partitions that a user asked for.
+
+    Parameters
+    ----------
+    segments : int, list of arrays, or splitter
+        A number of random folds; the positions held out in each fold; or an object with
+        scikit-learn's ``split``. Given folds must hold out every row once, or once in each repeat.
+    n : int
+        The rows to be fitted.
+    repeats : int
+        How many random partitions to draw.
+    rng : Generator
+        The source of randomness.
+    strata : array of int, optional
+        Classes to spread evenly.
+    kept : (array, int), optional
+        Where those rows lie in the user's table, and its length. Given positions may then count
+        the rows of either.
+    name : str
+        The argument's name, for messages.
+    """
+    repeats = whole("repeats", repeats)
+    if isinstance(segments, numbers.Number | str):
+        folds = whole(name, segments, 2)
+        return [random_folds(n, folds, rng, strata) for _ in range(repeats)]
+    if repeats != 1:
+        raise ValueError(f"repeats needs random folds: give {name} as a count.")
+    if hasattr(segments, "split"):
+        splits = list(segments.split(np.empty((n, 0)), np.zeros(n) if strata is None else strata))
+        if any(len(train) + len(test) != n for train, test in splits):
+            raise ValueError(f"{name} must train on all the rows that it does not hold out.")
+        segments = [test for _, test in splits]
+    held = [np.asarray(fold) for fold in segments] if np.iterable(segments) else []
+    if not held or any(fold.ndim != 1 or fold.dtype.kind not in "iu" for fold in held):
+        raise TypeError(
+            f"{name} must be a count, a list of arrays of row positions, or a splitter."
+        )
+    if kept is not None and kept[1] != n and max(fold.max(initial=0) for fold in held) >= n:
+        found = [partition[kept[0]] for partition in _given(held, kept[1], name, kept[0])]
+    else:
+        found = _given(held, n, name, np.arange(n))
+    found = [np.unique(partition, return_inverse=True)[1] for partition in found]
+    if any(partition.max() == 0 for partition in found):
+        raise ValueError(f"{name} must make at least two folds.")
+    return found
+
+
+def _given(held: list[Positions], n: int, name: str, needed: Positions) -> list[Positions]:
+    """Turn lists of held-out rows into partitions, each of which must cover the rows `needed`."""
+    found: list[Positions] = []
+    for label, fold in enumerate(held):
+        outside = fold[(fold < 0) | (fold >= n)]
+        if len(outside):
+            raise ValueError(
+                f"{name} has position {outside[0]}, but the rows count from 0 to {n - 1}."
+            )
+        if not found or np.any(found[-1][fold] >= 0):
+            found.append(np.full(n, -1))
+        found[-1][fold] = label
+    for partition in found:
+        if len(lacking := needed[partition[needed] < 0]):
+            raise ValueError(
+                f"{name} must hold out every row exactly once (in each repeat), but its folds "
+                f"overlap or leave out position {lacking[0]}."
+            )
+    return found
