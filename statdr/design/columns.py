@@ -1,0 +1,173 @@
+"""One column at a time: numbers or categories, and guards against what the user did not mean."""
+
+import datetime
+import numbers
+import re
+from collections.abc import Hashable
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import listing
+
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_DRESSED_NUMBER = re.compile(r"[-+\u2212(<>]?\s?[$€£]?\s?[-+]?[0-9.][0-9.,'\s]*\s?[%$€£)]?")
+_DATE = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,2}[/.][0-9]{1,2}[/.][0-9]{2,4})([ T].*)?")
+_MISSING_MARKS = {"?", ".", "..", "-", "--", "*", "na", "n/a", "n.a.", "nan", "null", "missing"}
+_FEW_LEVELS = 12
+
+
+def is_plain(dtype: Any) -> bool:
+    """Tell whether columns of this dtype are NumPy numbers, which need no cleaning."""
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+
+
+def is_factor(values: Any) -> bool:
+    """Tell whether a cleaned column holds categories."""
+    return isinstance(values.dtype, pd.CategoricalDtype)
+
+
+def is_logical(values: Any) -> bool:
+    """Tell whether a cleaned column holds False and True."""
+    return is_factor(values) and values.dtype.categories.dtype == bool
+
+
+def clean(column: pd.Series, name: Hashable, *, trusted: bool = False) -> Any:
+    """Return a column as a float array or a Categorical, or raise if it is ambiguous.
+
+    Text that is all numbers is numeric. Text that is mostly numbers is an error, unless `trusted`.
+    Logicals are a Categorical of False and True.
+    """
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return column.array
+    if dtype.kind == "b":
+        codes = column.to_numpy(dtype=float, na_value=np.nan)
+        return pd.Categorical.from_codes(np.nan_to_num(codes, nan=-1).astype("i1"), [False, True])
+    if dtype.kind in "fiu":
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    if dtype.kind in "mMc" or isinstance(dtype, pd.PeriodDtype):
+        raise _unusable(name, "complex numbers" if dtype.kind == "c" else "dates or durations")
+    values = as_factor(column, name)
+    levels = values.categories.tolist()
+    if is_logical(values):
+        return values.set_categories([False, True])
+    if any(isinstance(level, datetime.date | datetime.timedelta) for level in levels[:50]):
+        raise _unusable(name, "dates or durations")
+    plain = np.array([_is_number(level) for level in levels], dtype=bool)
+    if plain.all() and not (trusted and any(isinstance(level, str) for level in levels)):
+        return np.array([*map(float, levels), np.nan])[values.codes]
+    if not trusted:
+        _refuse_spoilt_numbers(values, plain, name)
+    return values
+
+
+def as_factor(column: pd.Series, name: Hashable = "factor") -> pd.Categorical:
+    """Return any column as categories: trimmed, with blanks missing, sorted without case."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array
+    try:
+        codes, found = pd.factorize(column)
+    except (TypeError, NotImplementedError):
+        raise TypeError(
+            f"Column {name!r} holds lists or other containers. Give each value its own column."
+        ) from None
+    seen = [_tidy(value) for value in found.tolist()]
+    levels = sorted({value for value in seen if value != ""}, key=_sort_key)
+    place = {level: i for i, level in enumerate(levels)}
+    recode = np.array([*(place.get(value, -1) for value in seen), -1])
+    return pd.Categorical.from_codes(recode[codes], pd.Index(levels, tupleize_cols=False))
+
+
+def level_text(level: Any) -> str:
+    """Spell a level, so that 4, 4.0 and "4" are one."""
+    return str(_tidy(level))
+
+
+def drop_unused(values: pd.Categorical) -> pd.Categorical:
+    """Drop the levels that no row has. A logical keeps both."""
+    used = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)[1:] > 0
+    if used.all() or is_logical(values):
+        return values
+    return values.set_categories(values.categories[used])
+
+
+def check_implied(name: Hashable, column: pd.Series, cleaned: Any) -> None:
+    """Refuse a text column that ``.`` brought in if it identifies rows or holds dates."""
+    if not is_factor(cleaned) or is_factor(column) or is_logical(cleaned):
+        return
+    levels, present = cleaned.categories, int(np.sum(cleaned.codes >= 0))
+    if present > 2 and len(levels) >= (present if present < 50 else 0.9 * present):
+        what = "every row" if len(levels) == present else "nearly every row"
+        raise stray(name, f"has a different value in {what}, like a row label")
+    if len(levels) > _FEW_LEVELS and all(_DATE.fullmatch(str(level)) for level in levels[:50]):
+        raise stray(name, "holds dates")
+
+
+def stray(name: Hashable, fault: str) -> ValueError:
+    """Return the error for a column that is probably no variable."""
+    return ValueError(
+        f"Column {name!r} {fault}. Make it the index with data.set_index({name!r}), or leave it "
+        f'out by writing "- {spelt(name)}" in a formula. To use it all the same, name it there.'
+    )
+
+
+def spelt(name: Hashable) -> str:
+    """Spell a column's name as a formula needs it."""
+    return str(name) if str(name).replace(".", "_").isidentifier() else f"`{name}`"
+
+
+def _unusable(name: Hashable, what: str) -> ValueError:
+    return ValueError(
+        f"Column {name!r} holds {what}. Turn it into numbers or categories, make it the index "
+        f'with data.set_index({name!r}), or leave it out by writing "- {spelt(name)}" in a formula.'
+    )
+
+
+def _tidy(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return int(value)
+    return value.item() if isinstance(value, np.bool_) else value
+
+
+def _sort_key(level: Any) -> tuple[Any, ...]:
+    if isinstance(level, numbers.Real):
+        return 0, level
+    return 1, str(level).casefold(), str(level).swapcase()
+
+
+def _is_number(level: Any) -> bool:
+    if isinstance(level, str):
+        return bool(_NUMBER.fullmatch(level))
+    return isinstance(level, numbers.Real | Decimal)
+
+
+def _refuse_spoilt_numbers(values: pd.Categorical, plain: np.ndarray, name: Hashable) -> None:
+    """Raise for text that is mostly numbers. A few repeated values, as 0, 1, 2, 3+, pass."""
+    levels = [str(level) for level in values.categories]
+    counts = np.bincount(values.codes[values.codes >= 0], minlength=len(levels))
+    dressed = ~plain & [bool(_DRESSED_NUMBER.fullmatch(x) and not _DATE.match(x)) for x in levels]
+    marks = np.array([x.casefold() in _MISSING_MARKS or x.startswith("#") for x in levels])
+    dressed &= ~marks
+    if counts[plain | dressed].sum() <= counts[~(plain | dressed | marks)].sum():
+        return
+    few = len(levels) <= _FEW_LEVELS and counts.sum() >= 1.5 * len(levels)
+    commas = any("," in levels[i] for i in np.flatnonzero(dressed))
+    if few and not commas and not np.all(plain | marks):
+        return
+    odd = [levels[i] for i in np.flatnonzero(~plain)]
+    cure = "Correct these values, or read the file with na_values= to make them missing."
+    if dressed.any():
+        cure = (
+            "Read the file with decimal=',' or thousands=',' as it needs, or strip the symbols."
+            if commas
+            else "Strip the symbols."
+        )
+    raise ValueError(
+        f"Column {name!r} is text that is mostly numbers, but holds {listing(odd, 3)}. {cure} "
+        f"If these are categories, write factor({spelt(name)}) or give it the category dtype."
+    )

@@ -1,0 +1,200 @@
+"""The door: users' tables and per-row arguments come in here, and are never copied or changed."""
+
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import listing
+from statdr.base.types import Array, Mask, Positions
+from statdr.design.columns import clean, is_factor, is_logical, is_plain
+from statdr.design.scope import absent
+from statdr.numerics.matrix import Matrix
+from statdr.numerics.threads import parallel_map
+
+
+def as_frame(table: Any, name: str = "data", *, borrow: bool = False) -> pd.DataFrame:
+    """Return a table as a DataFrame that the caller's later changes cannot reach.
+
+    A DataFrame is shared, since pandas copies on write. An array is copied, unless `borrow`.
+    """
+    if isinstance(table, pd.DataFrame):
+        frame = table.copy(deep=False)
+    elif isinstance(table, np.ma.MaskedArray):
+        frame = pd.DataFrame(np.ma.filled(table.astype(float), np.nan))
+    elif isinstance(table, np.ndarray) and (table.ndim == 2 or table.dtype.names):
+        frame = pd.DataFrame(np.asarray(table), copy=not borrow)
+    elif isinstance(table, Mapping) and all(np.ndim(value) == 0 for value in table.values()):
+        frame = pd.DataFrame([table])
+    elif isinstance(table, Mapping) or (
+        isinstance(table, list | tuple) and all(pd.api.types.is_list_like(row) for row in table)
+    ):
+        frame = pd.DataFrame(table, copy=True)
+    elif hasattr(table, "__arrow_c_stream__") and not isinstance(table, pd.Series):
+        frame = pd.DataFrame.from_arrow(table)
+    else:
+        shape = f" of shape {table.shape}" if hasattr(table, "shape") else ""
+        raise TypeError(
+            f"{name} must be a table with rows and columns, such as a DataFrame or a 2-D array, "
+            f"not {type(table).__name__}{shape}."
+        )
+    if not frame.columns.is_unique:
+        repeated = frame.columns[frame.columns.duplicated()].unique()
+        raise ValueError(f"More than one column is named {listing(repeated)}. Rename them.")
+    return frame
+
+
+def appended(data: Any, added: pd.DataFrame) -> pd.DataFrame:
+    """Return `data` with the columns of `added`, row for row, as ``augment`` does."""
+    frame = as_frame(data)
+    frame = frame.drop(columns=added.columns, errors="ignore")
+    both = [frame.reset_index(drop=True), added.reset_index(drop=True)]
+    return pd.concat(both, axis=1).set_axis(frame.index)
+
+
+def select(frame: pd.DataFrame, positions: Positions) -> pd.DataFrame:
+    """Return the columns at `positions`, sharing memory unless they are very scattered."""
+    if len(positions) == frame.shape[1] and np.all(np.diff(positions) == 1):
+        return frame
+    runs = np.split(positions, np.flatnonzero(np.diff(positions) != 1) + 1)
+    if len(runs) > 200 or len(frame) * len(positions) < 50_000:
+        return frame.take(positions, axis=1)
+    return pd.concat([frame.iloc[:, run[0] : run[-1] + 1] for run in runs], axis=1)
+
+
+def replace_columns(frame: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:
+    """Return the frame with other values in the columns at some positions."""
+    if len(columns) > 50:  # Setting many one by one would fragment the frame.
+        values = {
+            j: columns[j] if j in columns else frame.iloc[:, j].array for j in range(frame.shape[1])
+        }
+        return pd.DataFrame(values, index=frame.index).set_axis(frame.columns, axis=1)
+    frame = frame.copy(deep=False) if columns else frame
+    for position, values in columns.items():
+        frame.isetitem(int(position), values)
+    return frame
+
+
+def plain_columns(frame: pd.DataFrame) -> Mask:
+    """Tell which columns hold NumPy numbers."""
+    runs = [
+        (is_plain(dtype), len(list(run))) for dtype, run in itertools.groupby(frame.dtypes.values)
+    ]
+    return np.repeat([plain for plain, _ in runs], [size for _, size in runs]).astype(bool)
+
+
+def panels(frame: pd.DataFrame) -> list[np.ndarray]:
+    """Return a numeric frame as 2-D arrays side by side. Those of a tall frame are views."""
+    n, p = frame.shape
+    if n * p < 200_000 or n < p:
+        return [frame.to_numpy(dtype=float)]
+    head = frame.iloc[:2]
+    if np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy()):
+        return [frame.to_numpy()]
+    return [column.to_numpy()[:, None] for _, column in frame.items()]
+
+
+def incomplete_rows(matrix: Matrix, names: Sequence[Hashable], index: pd.Index) -> Mask | None:
+    """Tell which rows have a NaN, or None if none has. Raise for a value too large to square."""
+
+    def scan(rows: slice) -> Mask | None:
+        with np.errstate(all="ignore"):
+            if matrix.is_tame(rows):
+                return None
+        block = matrix.read(rows)
+        huge = np.abs(block) > 1e150
+        if huge.any():
+            i, j = np.argwhere(huge)[0]
+            kind = "an infinite value" if np.isinf(block[i, j]) else "a value too large to square"
+            raise ValueError(
+                f"Column {names[j]!r} has {kind} ({block[i, j]}) in row "
+                f"{listing([index[rows.start + i]])}. Correct it, or make it missing."
+            )
+        return np.asarray(np.isnan(block).any(axis=1))
+
+    blocks = matrix.blocks(16_384)
+    found = parallel_map(scan, blocks)
+    if not any(part is not None and part.any() for part in found):
+        return None
+    missing = np.zeros(matrix.shape[0], dtype=bool)
+    for rows, part in zip(blocks, found, strict=True):
+        missing[rows] = False if part is None else part
+    return missing
+
+
+def is_column_name(value: Any) -> bool:
+    """Tell whether a per-row argument names a column, and does not hold the values."""
+    return isinstance(value, str)
+
+
+def per_row(value: Any, frame: pd.DataFrame, name: str) -> pd.Series:
+    """Return an argument with one value a row: a column's name, an array, or a Series by label."""
+    if is_column_name(value):
+        if value not in frame.columns:
+            raise ValueError(f"{name}: {absent(value, frame)}")
+        return frame[value]
+    if isinstance(value, pd.Series) and not value.index.equals(frame.index):
+        lacking = frame.index[~frame.index.isin(value.index)]
+        if len(lacking) or not value.index.is_unique:
+            why = f"lacks {listing(lacking)}" if len(lacking) else "repeats labels"
+            raise ValueError(
+                f"{name} is a Series, which is matched to the rows by label, but its index {why}. "
+                f"To match by position pass {name}.to_numpy()."
+            )
+        return value.reindex(frame.index)
+    if np.ndim(value) != 1 or len(value) != len(frame):
+        raise ValueError(
+            f"{name} must be a column name or have one value for each of the {len(frame):,} rows, "
+            f"but its shape is {np.shape(value)}."
+        )
+    values = value.array if isinstance(value, pd.Series | pd.Index) else value
+    return pd.Series(values, index=frame.index, name=getattr(value, "name", None), copy=True)
+
+
+def row_weights(weights: Any, frame: pd.DataFrame) -> Array:
+    """Return a user's `weights` as floats, of which some may be zero or missing."""
+    values = clean(per_row(weights, frame, "weights"), "weights")
+    if is_logical(values):
+        values = np.where(values.codes < 0, np.nan, values.codes)
+    if is_factor(values):
+        raise TypeError("weights must be numbers, not categories or text.")
+    bad = (values < 0) | np.isinf(values)
+    if bad.any():
+        raise ValueError(
+            f"weights must be finite and not negative, but row {listing(frame.index[bad][:1])} "
+            f"has {values[bad][0]}."
+        )
+    return np.array(values, dtype=float)
+
+
+def subset_rows(subset: Any, frame: pd.DataFrame) -> Positions:
+    """Return the positions that `subset` picks: by True and False, by position or by label."""
+    if not is_column_name(subset):
+        if np.ndim(subset) != 1:
+            raise TypeError("subset must be a column name, or an array of logicals or positions.")
+        values = pd.Series(subset if isinstance(subset, pd.Series | pd.Index) else list(subset))
+        zero_one = len(values) == len(frame) > 2 and values.isin([0, 1]).all()
+        logical = pd.api.types.infer_dtype(values, skipna=True) == "boolean"
+        if not (logical or zero_one):
+            return _listed_rows(values, frame, by_label=isinstance(subset, pd.Index))
+    chosen = per_row(subset, frame, "subset")
+    if not chosen.dropna().isin([0, 1, False, True]).all():
+        raise TypeError(f"subset: column {subset!r} must hold True and False.")
+    return np.flatnonzero(chosen.astype(object).isin([True]))
+
+
+def _listed_rows(values: pd.Series, frame: pd.DataFrame, *, by_label: bool) -> Positions:
+    if by_label or values.dtype.kind not in "iu":
+        lacking = values[~values.isin(frame.index)]
+        if len(lacking):
+            raise ValueError(f"subset names rows that the data lacks: {listing(lacking)}.")
+        return np.flatnonzero(frame.index.isin(values))
+    positions = values.to_numpy(dtype=np.intp, copy=True)
+    outside = positions[(positions < 0) | (positions >= len(frame))]
+    if len(outside):
+        raise ValueError(
+            f"subset has position {outside[0]}, but the rows count from 0 to {len(frame) - 1}."
+        )
+    return positions

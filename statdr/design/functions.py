@@ -1,0 +1,130 @@
+"""The functions that a formula may call, under R's names and patsy's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from statdr.design.columns import as_factor, level_text
+from statdr.design.transforms import BSplines, NaturalSplines, Poly, Remembered, Scale
+
+
+@dataclass(frozen=True)
+class Contrasted:
+    """A factor with the patsy contrast that ``C()`` was given."""
+
+    values: pd.Categorical
+    contrast: Any
+
+
+def factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool | None = None) -> Any:
+    """Treat `x` as categories. Values outside `levels` are missing."""
+    values = as_factor(pd.Series(x))
+    if levels is not None:
+        spelt = dict(zip(map(level_text, values.categories), values.categories, strict=True))
+        values = values.set_categories([spelt.get(level_text(level), level) for level in levels])
+    if labels is not None:
+        values = values.rename_categories(list(labels))
+    return pd.Series(values.as_ordered() if ordered else values)
+
+
+def _ordered(x: Any, levels: Any = None, labels: Any = None) -> Any:
+    return factor(x, levels, labels, ordered=True)
+
+
+def _contrasted(data: Any, contrast: Any = None, levels: Any = None) -> Any:
+    return Contrasted(factor(data, levels).array, contrast)
+
+
+def _relevel(x: Any, ref: Any) -> Any:
+    return Contrasted(factor(x).array, patsy.Treatment(ref))
+
+
+def _cut(x: Any, breaks: Any, labels: Any = None, right: bool = True, **options: Any) -> Any:
+    if np.ndim(breaks) == 0:
+        raise ValueError("give cut() its breaks, as in cut(x, c(0, 10, Inf))")
+    cuts = pd.cut(pd.Series(x), np.ravel(breaks).tolist(), right=right, labels=labels, **options)
+    return cuts.cat.as_unordered().cat.rename_categories(str)
+
+
+def _number(x: Any) -> Any:
+    """Make logicals and whole numbers floats, so that sums count and powers never wrap round."""
+    if isinstance(x, int):
+        return np.float64(x)
+    if isinstance(x, str | list | tuple):
+        raise TypeError("arithmetic needs numbers")
+    return x.astype(float) if getattr(getattr(x, "dtype", 0), "kind", "") in ("b", "i", "u") else x
+
+
+def _as_numeric(x: Any) -> Any:
+    if isinstance(getattr(x, "dtype", None), pd.CategoricalDtype):
+        x = x.astype(object)
+    return pd.to_numeric(x).astype(float)
+
+
+def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *values: reduce(function, values)
+
+
+def _summary(function: Callable[..., Any], **fixed: Any) -> Callable[..., Any]:
+    return lambda x, *args, na_rm=True: function(np.asarray(x, dtype=float), *args, **fixed)
+
+
+def _log(x: Any, base: float | None = None) -> Any:
+    return np.log(_number(x)) / (1 if base is None else np.log(base))
+
+
+def _identity(x: Any) -> Any:
+    return x
+
+
+_NUMPY = "sqrt exp expm1 log2 log10 log1p abs sign floor trunc round sin cos tan tanh"
+_PATSY = "center standardize cr cc te Treatment Sum Helmert Diff Poly ContrastMatrix"
+
+FUNCTIONS: dict[str, Any] = {
+    **{name: getattr(np, name) for name in _NUMPY.split()},
+    **{name: getattr(patsy, name) for name in _PATSY.split()},
+    "I": _identity,
+    "offset": _identity,
+    "cbind": pd.DataFrame,
+    "c": lambda *values: np.hstack(values).tolist(),
+    "log": _log,
+    "ceiling": np.ceil,
+    "pmax": _elementwise(np.maximum),
+    "pmin": _elementwise(np.minimum),
+    "ifelse": lambda test, yes, no: pd.Series(np.where(test, yes, no)),
+    "is_na": pd.isna,
+    "as_numeric": _as_numeric,
+    "factor": factor,
+    "as_factor": factor,
+    "ordered": _ordered,
+    "relevel": _relevel,
+    "cut": _cut,
+    "C": _contrasted,
+    "mean": _summary(np.nanmean),
+    "median": _summary(np.nanmedian),
+    "sd": _summary(np.nanstd, ddof=1),
+    "var": _summary(np.nanvar, ddof=1),
+    "min": lambda x, na_rm=True: np.nanmin(x),
+    "max": lambda x, na_rm=True: np.nanmax(x),
+    "sum": lambda x, na_rm=True: np.nansum(x),
+    "quantile": _summary(np.nanquantile),
+    "scale": patsy.stateful_transform(Scale),
+    "poly": patsy.stateful_transform(Poly),
+    "bs": patsy.stateful_transform(BSplines),
+    "ns": patsy.stateful_transform(NaturalSplines),
+}
+
+HELPERS: dict[str, Any] = {
+    "_number": _number,
+    "_all": _elementwise(np.logical_and),
+    "_any": _elementwise(np.logical_or),
+    "_not": np.logical_not,
+    "_among": lambda x, values: pd.Series(x).isin(np.atleast_1d(values).tolist()),
+    "_remembered": patsy.stateful_transform(Remembered),
+}
+"""What translated operators call."""

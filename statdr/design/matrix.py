@@ -1,0 +1,140 @@
+"""A design: the rows and columns that a method works on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.types import Array, Positions
+from statdr.design.coding import PlainTerms
+from statdr.design.columns import is_factor
+from statdr.design.frames import panels, select
+from statdr.design.recipe import RESPONSE, Recipe
+from statdr.design.rows import Rows
+from statdr.numerics.matrix import Coded, Matrix, Part, Product
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A table prepared for a method.
+
+    Attributes
+    ----------
+    recipe : Recipe
+        How it was prepared.
+    rows : Rows
+        Which of the user's rows it holds.
+    frame : DataFrame
+        The cleaned columns that it reads, for all the rows that `subset` picked. Numeric columns
+        are the user's own memory, which pandas copies before anyone writes to it.
+    values : dict
+        The values of the recipe's variables, on the rows kept.
+    weights : array or None
+        Positive, one for each row kept.
+    extras : DataFrame or None
+        The user's whole table, so that plots can be coloured by a column's name. A pickle leaves
+        it out, and so holds no column that the fit did not use.
+    """
+
+    recipe: Recipe
+    rows: Rows
+    frame: pd.DataFrame
+    values: Mapping[int, Any]
+    weights: Array | None = None
+    extras: pd.DataFrame | None = None
+
+    @property
+    def columns(self) -> pd.Index:
+        """The labels of the matrix's columns."""
+        return self.recipe.columns
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The matrix's rows and columns."""
+        return len(self.rows), len(self.columns)
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        """The predictors, with no intercept column. Interactions are computed block by block."""
+        parts: list[Part] = []
+        spread = {key: self._spread(values) for key, values in self.values.items() if key >= 0}
+        for term in self.recipe.layout:
+            if isinstance(term, PlainTerms):
+                parts += panels(self._plain(term))
+                continue
+            factors = [
+                spread[key] if table is None else Coded(spread[key], table)
+                for key, table in term.factors
+            ]
+            parts.append(factors[0] if len(factors) == 1 else Product(tuple(factors)))
+        return Matrix(parts or [np.empty((len(self.frame), 0))], self.rows.kept)
+
+    @cached_property
+    def response(self) -> pd.DataFrame | None:
+        """The left-hand side: float columns, or one categorical column."""
+        return None if self.recipe.response is None else self._labelled(RESPONSE)
+
+    @cached_property
+    def offset(self) -> Array | None:
+        """The sum of the ``offset()`` terms."""
+        offsets = [values[:, 0] for key, values in self.values.items() if key < RESPONSE]
+        return np.sum(offsets, axis=0) if offsets else None
+
+    def table(self) -> pd.DataFrame:
+        """Return the predictors with each main-effect factor left as one categorical column."""
+        parts, start = [], 0
+        for term in self.recipe.layout:
+            run = slice(start, start + len(term.names))
+            start = run.stop
+            if isinstance(term, PlainTerms):
+                part = self._plain(term).astype(float)
+                part = part if self.rows.kept is None else part.take(self.rows.kept)
+            elif len(term.factors) == 1 and term.factors[0][1] is not None:
+                part = self._labelled(term.factors[0][0])
+            else:
+                alone = replace(self, recipe=replace(self.recipe, layout=(term,)))
+                part = pd.DataFrame(alone.matrix.read(), columns=self.columns[run])
+            parts.append(part.reset_index(drop=True))
+        return pd.concat(parts, axis=1).set_axis(self.rows.index)
+
+    def relearnt(self, training: Positions) -> "Design":
+        """Return the same rows, with terms such as ``bs(x)`` learnt from the `training` rows."""
+        kept = self.rows.kept
+        recipe = self.recipe.relearnt(self.frame, training if kept is None else kept[training])
+        values = {
+            key: variable.values(self.frame, kept)
+            for key, variable in recipe.variables.items()
+            if variable.learns and key != RESPONSE
+        }
+        return replace(self, recipe=recipe, values={**self.values, **values})
+
+    def _plain(self, term: PlainTerms) -> pd.DataFrame:
+        if len(term.names) == self.frame.shape[1] and len(self.recipe.layout) == 1:
+            return self.frame  # The frame's columns are in the order of the terms.
+        names = pd.Index(term.names, tupleize_cols=False)
+        return select(self.frame, self.frame.columns.get_indexer(names))
+
+    def _spread(self, values: Any) -> np.ndarray:
+        """Return numbers or codes for all the frame's rows, as the plain columns are."""
+        values = values.codes if is_factor(values) else values
+        if self.rows.kept is None:
+            return values
+        spread = np.zeros((len(self.frame), *values.shape[1:]), dtype=values.dtype, order="F")
+        spread[self.rows.kept] = values
+        return spread
+
+    def _labelled(self, key: int) -> pd.DataFrame:
+        variable, values = self.recipe.variables[key], self.values[key]
+        if is_factor(values):
+            return pd.DataFrame({variable.label: values}, index=self.rows.index)
+        names = [variable.label]
+        if variable.suffixes != ("",):
+            own = str(variable.label).startswith("cbind")
+            names = [s[1:-1] if own else f"{variable.label}{s}" for s in variable.suffixes]
+        return pd.DataFrame(values, index=self.rows.index, columns=names, copy=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in self.__dataclass_fields__} | {"extras": None}

@@ -1,0 +1,99 @@
+"""The picklable record of how a table became a design."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.types import Mask, Positions
+from statdr.design.coding import CodedTerm, PlainTerms
+from statdr.design.expression import Expression
+from statdr.design.variables import Variable
+
+RESPONSE = -1
+"""The response's key in `Recipe.variables`. Offsets count down from it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """All that is needed to prepare new rows as the training rows were. It holds no data.
+
+    Attributes
+    ----------
+    formula : str or None
+        The user's text; None for a table.
+    layout : tuple
+        The terms, in the order of their columns.
+    variables : dict
+        By number: the variables of the coded terms, the response and the offsets.
+    inputs : Index
+        The columns that the predictors and offsets read.
+    categorical : frozenset
+        Those columns, and the response's, that held categories.
+    intercept : bool
+        Whether the formula keeps it. It is never among the design's columns.
+    """
+
+    formula: str | None
+    layout: tuple[PlainTerms | CodedTerm, ...]
+    variables: Mapping[int, Variable]
+    inputs: pd.Index
+    categorical: frozenset[Hashable]
+    intercept: bool
+
+    @cached_property
+    def columns(self) -> pd.Index:
+        """The labels of the design's columns."""
+        names = [name for term in self.layout for name in term.names]
+        if len(self.layout) == 1 and len(names) == len(self.inputs) and not self.variables:
+            return self.inputs
+        if self.response is not None and "Intercept" in names:
+            names[names.index("Intercept")] = "`Intercept`"
+        return pd.Index(names, tupleize_cols=False)
+
+    @cached_property
+    def terms(self) -> dict[Hashable, slice]:
+        """Each term's run of columns, by the term's label."""
+        slices, start = {}, 0
+        for term in self.layout:
+            plain = isinstance(term, PlainTerms)
+            width = 1 if plain else len(term.names)
+            for label in term.names if isinstance(term, PlainTerms) else [term.label]:
+                slices[label], start = slice(start, start + width), start + width
+        return slices
+
+    @cached_property
+    def generated(self) -> Mask:
+        """Which columns come from factors or interactions, and so may be empty by chance."""
+        flags = [
+            isinstance(term, CodedTerm)
+            and (len(term.factors) > 1 or term.factors[0][1] is not None or len(term.names) > 1)
+            for term in self.layout
+        ]
+        return np.repeat(flags, [len(term.names) for term in self.layout]).astype(bool)
+
+    @property
+    def response(self) -> Variable | None:
+        """The left-hand side."""
+        return self.variables.get(RESPONSE)
+
+    @property
+    def learns(self) -> bool:
+        """Whether a term depends on the training rows, and so must be relearnt in each fold."""
+        return any(variable.learns for key, variable in self.variables.items() if key != RESPONSE)
+
+    def relearnt(self, frame: pd.DataFrame, rows: Positions) -> "Recipe":
+        """Return the recipe with its predictors' stateful terms fitted to some `rows`."""
+        variables = {
+            key: variable if key == RESPONSE else variable.relearnt(frame, rows)
+            for key, variable in self.variables.items()
+        }
+        return replace(self, variables=variables)
+
+
+def columns_of(source: Any) -> tuple[Hashable, ...]:
+    """Return the labels of the columns that a column or an expression reads."""
+    return source.columns if isinstance(source, Expression) else (source,)

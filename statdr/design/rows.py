@@ -1,0 +1,88 @@
+"""Which of the user's rows a design holds, and how to label values that have one entry a row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import counted
+from statdr.base.types import Positions
+from statdr.design.frames import per_row
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows of a design within the user's table.
+
+    Attributes
+    ----------
+    source : Index
+        The labels of all the user's rows.
+    chosen : array or None
+        The positions that `subset` picked; None for all.
+    kept : array or None
+        The positions, among those, of the rows that the design holds; None for all.
+    dropped : int
+        How many were left out for missing values. The others left out have weight zero.
+    pad : bool
+        Whether labelled values get a row of NaN for each row left out.
+    """
+
+    source: pd.Index
+    chosen: Positions | None = None
+    kept: Positions | None = None
+    dropped: int = 0
+    pad: bool = False
+
+    @cached_property
+    def positions(self) -> Positions:
+        """The positions of the design's rows in the user's table."""
+        positions = np.arange(len(self.source)) if self.chosen is None else self.chosen
+        return positions if self.kept is None else positions[self.kept]
+
+    @cached_property
+    def index(self) -> pd.Index:
+        """The labels of the design's rows."""
+        whole = self.chosen is None and self.kept is None
+        return self.source if whole else self.source.take(self.positions)
+
+    @property
+    def offered(self) -> pd.Index:
+        """The labels of the rows that `subset` picked, complete or not."""
+        return self.source if self.chosen is None else self.source.take(self.chosen)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def label(self, values: Any, columns: Any = None, *, name: Any = None) -> Any:
+        """Return `values`, which it takes over, as a Series (if 1-D) or a DataFrame."""
+        if values.ndim == 1:
+            labelled = pd.Series(values, name=name, copy=False)
+        else:
+            labelled = pd.DataFrame(values, columns=columns, copy=False)
+        if self.pad and self.kept is not None:
+            offered = self.offered
+            return labelled.set_axis(self.kept).reindex(range(len(offered))).set_axis(offered)
+        labelled.index = self.index
+        return labelled
+
+    def align(self, value: Any, name: str, data: pd.DataFrame | None = None) -> pd.Series:
+        """Return a per-row argument for the design's rows.
+
+        It may have a value for each of the user's rows or each of the design's, or be the name
+        of a column of `data`.
+        """
+        if isinstance(value, str) and data is not None:
+            return per_row(value, data, name).take(self.positions)
+        by_label = isinstance(value, pd.Series) and not value.index.equals(self.source)
+        if not by_label and np.shape(value) == (len(self.source),):
+            return per_row(value, pd.DataFrame(index=self.source), name).take(self.positions)
+        return per_row(value, pd.DataFrame(index=self.index), name)
+
+    def describe(self) -> str:
+        """Say how many rows were used and dropped."""
+        text = f"{counted(len(self), 'row')}; {self.dropped:,} dropped for missing values"
+        weightless = len(self.offered) - len(self) - self.dropped
+        return text + (f", {weightless:,} for zero weight" if weightless else "")
