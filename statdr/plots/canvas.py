@@ -1,0 +1,69 @@
+"""Axes, colours and plain text: what all plots share."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
+
+BLUE, ORANGE, GREEN, GREY, LIGHT = "#0072B2", "#D55E00", "#009E73", "#555555", "#BBBBBB"
+PALETTE = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C564B")
+"""Colours that readers with the common kinds of colour blindness can tell apart."""
+MARKERS = "o^sDvP"
+
+
+def canvas(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0), *, box: bool = False) -> Axes:
+    """Return the user's Axes, or those of a new pyplot figure, framed on two sides or as a box."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(figsize=size, layout="constrained")[1]
+    elif not isinstance(ax, Axes):
+        raise TypeError(f"ax must be a matplotlib Axes, not {type(ax).__name__}.")
+    ax.spines[["top", "right"]].set_visible(box)
+    return ax
+
+
+def literal(texts: Iterable[Text]) -> None:
+    """Stop matplotlib reading these texts as mathematics or TeX."""
+    for text in texts:
+        text.set(parse_math=False, usetex=False)
+
+
+def titles(ax: Axes, x: Any = None, y: Any = None, title: Any = None) -> None:
+    """Label the axes with text that may hold the user's own labels."""
+    for setter, text in ((ax.set_xlabel, x), (ax.set_ylabel, y)):
+        if text is not None:
+            literal([setter(str(text))])
+    if title is not None:
+        literal([ax.set_title(str(title), fontsize="medium")])
+
+
+def legend(ax: Axes, handles: Sequence[Any], labels: Iterable[Any], **options: Any) -> None:
+    """Add a legend whose labels, even those that start with an underscore, show as they are."""
+    options = {"frameon": False, "fontsize": "small", "title_fontsize": "small"} | options
+    box = ax.legend(handles, ["x"] * len(handles), **options)
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set_text(str(label))
+    literal([*box.get_texts(), box.get_title()])
+
+
+def whole_ticks(axis: Any) -> None:
+    """Put an axis's ticks on whole numbers."""
+    axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+
+
+def origin_lines(ax: Axes) -> None:
+    """Draw faint lines through the origin."""
+    for line in (ax.axhline, ax.axvline):
+        line(0, color=LIGHT, linewidth=0.6, linestyle=":", zorder=0)
+
+
+def colours(count: int) -> list[Any]:
+    """Return a colour for each of `count` groups."""
+    if count <= len(PALETTE):
+        return list(PALETTE[:count])
+    return list(mpl.colormaps["turbo"](np.linspace(0.03, 0.97, count)))

@@ -1,0 +1,110 @@
+"""Plots against the number of components: scree plots, error curves and coefficient paths."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.transforms import offset_copy
+
+from statdr.plots.canvas import (
+    BLUE,
+    GREY,
+    LIGHT,
+    canvas,
+    colours,
+    legend,
+    literal,
+    titles,
+    whole_ticks,
+)
+
+
+def draw_scree(
+    values: pd.Series, *, bars: bool, xlabel: str, top: float | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw one value a component. The Series' name labels the axis."""
+    ax = canvas(ax)
+    x = np.arange(1, len(values) + 1)
+    if bars:
+        ax.bar(x, values.to_numpy(), color=BLUE, width=0.75)
+    else:
+        ax.plot(x, values.to_numpy(), "o-", color=BLUE, markersize=4 if len(x) < 30 else 2.5)
+    ax.set_ylim(0 if values.min() >= 0 else None, top)
+    ax.set_xlim(0.4, len(x) + 0.6)
+    ax.set_xticks(x) if len(x) <= 15 else whole_ticks(ax.xaxis)
+    titles(ax, xlabel, values.name)
+    return ax
+
+
+def draw_curves(
+    curves: pd.DataFrame,
+    *,
+    ylabel: str,
+    errors: pd.Series | None = None,
+    chosen: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each column against the index, the first with a band of `errors`, and mark a choice."""
+    ax = canvas(ax)
+    x, names = curves.index.to_numpy(), list(curves.columns)
+    handles: list[Any] = []
+    for i, ((_, curve), color) in enumerate(zip(curves.items(), colours(len(names)), strict=True)):
+        style = ("o-" if len(x) <= 50 else "-") if i == 0 else "--"
+        handles += ax.plot(
+            x, curve.to_numpy(), style, color=color, ms=3.5, lw=1.3, zorder=3 - i / 99
+        )
+    if errors is not None:
+        first = curves.iloc[:, 0]
+        handles.append(
+            ax.fill_between(x, first - errors, first + errors, color=BLUE, alpha=0.12, lw=0)
+        )
+        names.append("± one standard error")
+    if chosen is not None:
+        handles.append(ax.axvline(chosen, color=GREY, linestyle=":", linewidth=1))
+        names.append(f"chosen: {chosen}")
+    whole_ticks(ax.xaxis)
+    titles(ax, curves.index.name, ylabel)
+    if len(handles) > 1:
+        legend(ax, handles, names)
+    return ax
+
+
+def draw_paths(paths: pd.DataFrame, *, ylabel: str, most: int = 8, ax: Axes | None = None) -> Axes:
+    """Draw each column against the index, and name at the right those that end farthest from 0."""
+    ax = canvas(ax, (6.5, 4.2))
+    x, values = paths.index.to_numpy(), paths.to_numpy()
+    order = np.argsort(-np.abs(values[-1]), kind="stable")
+    named, rest = order[:most], order[most:500]
+    ax.axhline(0, color=GREY, linewidth=0.6)
+    if len(rest):
+        ax.plot(x, values[:, rest], color=LIGHT, linewidth=0.7)
+    lines = [
+        ax.plot(x, values[:, j], color=c)[0]
+        for j, c in zip(named, colours(len(named)), strict=True)
+    ]
+    ax.margins(x=0)
+    low, high = ax.get_ylim()
+    heights = _spread((values[-1, named] - low) / (high - low), 0.048)
+    place = offset_copy(ax.transAxes, ax.get_figure(root=True), x=4, units="points")
+    for line, j, height in zip(lines, named, heights, strict=True):
+        style: dict[str, Any] = {
+            "transform": place,
+            "va": "center",
+            "fontsize": "small",
+            "color": line.get_color(),
+        }
+        literal([ax.text(1, height, str(paths.columns[j]), **style)])
+    whole_ticks(ax.xaxis)
+    titles(ax, paths.index.name, ylabel)
+    return ax
+
+
+def _spread(heights: np.ndarray, gap: float) -> np.ndarray:
+    """Move `heights` as little as will leave `gap` between neighbours."""
+    from scipy.optimize import isotonic_regression
+
+    order, steps = np.argsort(heights), gap * np.arange(len(heights))
+    spread = np.empty(len(heights))
+    spread[order] = isotonic_regression(heights[order] - steps).x + steps
+    return spread

@@ -1,0 +1,30 @@
+"""The table of tests and intervals that every ``coef_table()`` returns."""
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import number
+from statdr.base.types import Array
+
+
+def inference_table(
+    estimates: pd.Series, errors: Array, df: float | Array, level: float = 0.95
+) -> pd.DataFrame:
+    """Return t tests (z, if `df` is infinite) and intervals.
+
+    An estimate with no standard error gets no test.
+    """
+    from scipy.special import stdtr, stdtrit
+
+    values = estimates.to_numpy()
+    statistic = values / np.where(errors > 0, errors, np.nan)
+    margin = stdtrit(df, 0.5 + number("level", level, 0, 1, strict=True) / 2) * errors
+    columns = {
+        "estimate": values,
+        "std_error": errors,
+        "statistic": statistic,
+        "p_value": 2 * stdtr(df, -np.abs(statistic)),
+        "conf_low": values - margin,
+        "conf_high": values + margin,
+    }
+    return pd.DataFrame(columns, index=estimates.index)

@@ -1,0 +1,142 @@
+"""One table of a summary."""
+
+import html
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from statdr.tables.numbers import Format, p_values, significant
+
+WIDTH = 88
+
+_LATEX = str.maketrans(
+    {letter: "\\" + letter for letter in "&%$#_{}"}
+    | {"[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\\": r"\textbackslash{}"}
+    | {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}"}
+)
+
+
+def latex_text(text: str) -> str:
+    """Escape `text`, so that LaTeX sets it as it stands."""
+    return text.translate(_LATEX)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A DataFrame, and how to show it.
+
+    Attributes
+    ----------
+    name : str
+        Its key in `Summary.tables`.
+    frame : DataFrame
+        The values, unrounded.
+    caption : str
+        The line above it.
+    format : callable
+        For every column that `formats` does not name.
+    formats, headers : dict
+        Formats and printed headings, by column.
+    most : int
+        The most rows, and the most columns, to print. `frame` keeps them all.
+    shown : DataFrame, optional
+        What to print, where that is not `frame`.
+    """
+
+    name: str
+    frame: pd.DataFrame
+    caption: str = ""
+    format: Format = field(default_factory=significant)
+    formats: Mapping[Hashable, Format] = field(default_factory=dict)
+    headers: Mapping[Hashable, str] = field(default_factory=dict)
+    most: int = 60
+    shown: pd.DataFrame | None = None
+
+    def _cells(self) -> tuple[list[list[str]], str]:
+        """Return the columns as strings, headings and row labels first, and what was cut."""
+        whole = self.frame if self.shown is None else self.shown
+        frame = whole.iloc[: self.most, : self.most]
+        columns = [["", *map(_label, frame.index)]]
+        for name, column in frame.items():
+            cells = self.formats.get(name, self.format)(column.tolist())
+            columns.append([self.headers.get(name, _label(name)), *cells])
+        cut = [
+            f"{size - self.most:,} more {what}"
+            for size, what in zip(whole.shape, ("rows", "columns"), strict=True)
+            if size > self.most
+        ]
+        return columns, f"... and {' and '.join(cut)} in .{self.name}" if cut else ""
+
+    def text(self) -> str:
+        """Lay the table out as R does, wrapping its columns to the page."""
+        columns, note = self._cells()
+        widths = [max(map(len, column)) for column in columns]
+        stub = [cell.ljust(widths[0]) for cell in columns[0]]
+        pages = [stub]
+        for column, width in zip(columns[1:], widths[1:], strict=True):
+            if len(pages[-1][0]) + width >= WIDTH and pages[-1] is not stub:
+                pages.append(stub)
+            pad = str.rjust if column[0] else str.ljust
+            pages[-1] = [f"{a} {pad(b, width)}" for a, b in zip(pages[-1], column, strict=True)]
+        lines = [line.rstrip() for page in pages for line in page]
+        return "\n".join([*filter(None, [self.caption]), *lines, *filter(None, [note])])
+
+    def html(self) -> str:
+        """Return an HTML table."""
+        columns, note = self._cells()
+        head, *body = ([html.escape(cell) for cell in row] for row in zip(*columns, strict=True))
+        right = ' style="text-align:right"'
+        lines = [f"<p><b>{html.escape(self.caption)}</b></p>"] if self.caption else []
+        lines.append('<div style="overflow-x:auto"><table class="dataframe">')
+        lines.append(
+            f"<thead><tr>{''.join(f'<th{right}>{cell}</th>' for cell in head)}</tr></thead>"
+        )
+        for label, *cells in body:
+            values = "".join(f"<td{right}>{cell}</td>" for cell in cells)
+            lines.append(f'<tr><th style="text-align:left">{label}</th>{values}</tr>')
+        lines.append("</table></div>")
+        return "\n".join(lines + ([f"<p>{html.escape(note)}</p>"] if note else []))
+
+    def latex(self) -> str:
+        """Return ``tabular`` environments of at most eight columns, which need no package."""
+        (stub, *columns), note = self._cells()
+        parts = [latex_text(self.caption)]
+        for start in range(0, len(columns), 8):
+            page = [stub, *columns[start : start + 8]]
+            head, *body = (
+                " & ".join(map(latex_text, row)) + r" \\" for row in zip(*page, strict=True)
+            )
+            begin = r"\begin{tabular}{l" + "r" * (len(page) - 1) + "}"
+            lines = [begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
+            parts.append("\n".join(lines))
+        return "\n\n".join(filter(None, [*parts, latex_text(note)]))
+
+
+def coefficient_table(name: str, frame: pd.DataFrame, caption: str, test: str = "t") -> Table:
+    """Return a table with ``coef_table()``'s columns, to print as R prints coefficients."""
+    cuts = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+    shown = frame[["estimate", "std_error", "statistic", "p_value"]]
+    stars = [next((mark for cut, mark in cuts if p < cut), "") for p in shown["p_value"]]
+    return Table(
+        name,
+        frame,
+        caption,
+        formats={
+            "statistic": lambda x: significant(9)([round(t, 3) for t in x]),
+            "p_value": p_values,
+        },
+        headers={
+            "estimate": "Estimate",
+            "std_error": "Std. Error",
+            "statistic": f"{test} value",
+            "p_value": f"Pr(>|{test}|)",
+            "stars": "",
+        },
+        shown=shown.assign(stars=stars),
+    )
+
+
+def _label(label: Hashable) -> str:
+    return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
