@@ -1,0 +1,113 @@
+"""A decomposition with its labels and its rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.types import Array
+from statdr.design import Design, Rows
+from statdr.numerics.decompose import Decomposition
+from statdr.numerics.matrix import Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Ordination:
+    """The principal axes of a table with weighted rows.
+
+    Attributes
+    ----------
+    found : Decomposition
+        Centre, scale, variances and axes.
+    columns, axes : Index
+        The labels of the table's columns, and of the axes.
+    rows : Rows or None
+        The table's rows; None if the axes came from a covariance matrix alone.
+    source : Design, Matrix or None
+        The table. None if it was the caller's own array, which a result may not hold.
+    weights : array or None
+        Of the rows.
+    divisor : float
+        What weighted sums of squares were divided by.
+    known_scores : array or None
+        The scores, where they were computed at once.
+    """
+
+    found: Decomposition
+    columns: pd.Index
+    axes: pd.Index
+    rows: Rows | None
+    source: Design | Matrix | None
+    weights: Array | None = None
+    divisor: float = 1.0
+    known_scores: Array | None = None
+
+    @property
+    def matrix(self) -> Matrix:
+        """The table, before centring and scaling."""
+        if self.source is not None:
+            return self.source.matrix if isinstance(self.source, Design) else self.source
+        if self.found.variances.sum() < (1 - 1e-12) * self.found.total:
+            raise ValueError(
+                "This needs the data, which a truncated fit of a large NumPy array does not keep. "
+                "Fit a DataFrame, or keep every component."
+            )
+        return Matrix([self.rebuild(self.scores)])
+
+    @cached_property
+    def scores(self) -> Array:
+        """The rows' principal coordinates."""
+        if self.rows is None:
+            raise ValueError("This needs rows, and the fit had only a covariance matrix.")
+        return self.found.project(self.matrix) if self.known_scores is None else self.known_scores
+
+    @property
+    def shares(self) -> Array:
+        """Each axis's share of the total variance."""
+        return self.found.variances / self.found.total
+
+    def rebuild(self, scores: Array) -> Array:
+        """Return the rows that have these leading `scores`, in the table's units."""
+        found = self.found
+        return scores @ (found.vectors[:, : scores.shape[1]].T * found.scale) + found.center
+
+    def detached(self) -> "Ordination":
+        """Return it with its scores computed, and without its table."""
+        return replace(self, source=None, known_scores=self.scores)
+
+    def signed(self, signs: Array) -> "Ordination":
+        """Return it with each axis multiplied by its sign."""
+        known = None if self.known_scores is None else self.known_scores * signs
+        found = replace(self.found, vectors=self.found.vectors * signs)
+        return replace(self, found=found, known_scores=known)
+
+    def by_row(self, values: Array) -> pd.DataFrame:
+        """Label rows by axes. The array is shared, not copied."""
+        assert self.rows is not None
+        return self.rows.label(values, self.axes)
+
+    def by_column(self, values: Array) -> pd.DataFrame:
+        """Label columns by axes. The array is shared, not copied."""
+        return pd.DataFrame(values, index=self.columns, columns=self.axes, copy=False)
+
+    def contributions(self, which: str) -> pd.DataFrame:
+        """Return each of the ``"rows"`` or ``"columns"``' percentage of each axis's variance."""
+        if which == "columns":
+            return self.by_column(100 * self.found.vectors**2)
+        squares = self.scores**2 if self.weights is None else self.scores**2 * self.weights[:, None]
+        return self.by_row(100 * ratio(squares, self.found.variances * self.divisor))
+
+    def cos2(self, which: str) -> pd.DataFrame:
+        """Return each axis's share of the squared length of the ``"rows"`` or ``"columns"``."""
+        found = self.found
+        if which == "columns":
+            squares = found.vectors**2 * found.variances
+            return self.by_column(ratio(squares, found.column_variances[:, None]))
+        lengths = self.matrix.row_squares(found.center, found.scale)
+        return self.by_row(ratio(self.scores**2, lengths[:, None]))
+
+
+def ratio(part: Array, whole: Array) -> Array:
+    """Divide, giving NaN where `whole` is zero."""
+    return part / np.where(whole > 0, whole, np.nan)

@@ -1,0 +1,96 @@
+"""From the arguments of ``biplot`` and ``screeplot`` to what the plots draw."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import counted, flag, number, one_of, whole
+from statdr.base.types import Array
+from statdr.design import Design, Rows
+from statdr.design.columns import as_factor, drop_unused, is_factor
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plane(choices: Any, count: int) -> list[int]:
+    """Return the positions of the two components that `choices` counts from 1."""
+    if count < 2:
+        raise ValueError(
+            f"This plot needs two components; the fit has {counted(count, 'component')}."
+        )
+    if np.shape(choices) != (2,) or choices[0] == choices[1]:
+        raise ValueError(f"choices must be two different components, as (1, 2), not {choices!r}.")
+    return [whole("Each of choices", k, 1, count) - 1 for k in choices]
+
+
+def axis_titles(names: Any, shares: Array) -> list[str]:
+    """Return titles such as "PC1 (62.0%)"."""
+    return [f"{name} ({share:.1%})" for name, share in zip(names, shares, strict=True)]
+
+
+def colouring(color: Any, rows: Rows, design: Design | None = None) -> pd.Series | None:
+    """Return a user's `color` for the rows fitted: categories, or numbers if they are many."""
+    if color is None:
+        return None
+    data = None if design is None else design.extras
+    if isinstance(color, str) and data is None:
+        raise ValueError(f"This fit holds no column {color!r}. Give color one value for each row.")
+    values = rows.align(color, "color", data)
+    if values.dtype.kind in "fiu" and not is_factor(values) and values.nunique() > 8:
+        return values.astype(float)
+    return pd.Series(drop_unused(as_factor(values, "color")), name=values.name)
+
+
+def biplot(
+    scores: pd.DataFrame,
+    loadings: pd.DataFrame,
+    sdev: Array,
+    *,
+    n: float,
+    scale: float,
+    pc_biplot: bool,
+    color: pd.Series | None,
+    labels: bool | int | None,
+    arrows: int,
+    ax: "Axes | None",
+) -> "Axes":
+    """Draw two columns of scores and loadings with R's scaling."""
+    from statdr.plots.biplot import draw_biplot
+
+    stretch = (np.where(sdev > 0, sdev, 1) * np.sqrt(n)) ** number("scale", scale, 0, 1)
+    if flag("pc_biplot", pc_biplot):
+        stretch = stretch / np.sqrt(n)
+    most = whole("arrows", arrows, 0)
+    return draw_biplot(
+        scores / stretch, loadings * stretch, color=color, labels=labels, most_arrows=most, ax=ax
+    )
+
+
+def screeplot(
+    variances: Array,
+    total: float,
+    *,
+    kind: str,
+    type: str | None,
+    npcs: int | None,
+    ax: "Axes | None",
+    measure: str = "variance",
+) -> "Axes":
+    """Draw variances, their shares or their cumulative shares. `measure` may be "inertia"."""
+    from statdr.plots.curves import draw_scree
+
+    kind = one_of("kind", kind, ("variance", "pve", "cumulative"))
+    style = type or ("barplot" if kind == "variance" else "lines")
+    bars = one_of("type", style, ("barplot", "lines")) == "barplot"
+    shown = variances[: 10 if npcs is None else whole("npcs", npcs)]
+    values = {
+        "variance": pd.Series(shown, name=f"{measure.capitalize()}s"),
+        "pve": pd.Series(shown / total, name=f"Proportion of {measure} explained"),
+        "cumulative": pd.Series(shown.cumsum() / total, name=f"Cumulative proportion of {measure}"),
+    }[kind]
+    xlabel = "Component" if measure == "variance" else "Dimension"
+    return draw_scree(
+        values, bars=bars, xlabel=xlabel, top=1.03 if kind == "cumulative" else None, ax=ax
+    )

@@ -1,0 +1,52 @@
+"""The signs that ``flip`` and ``align`` give to axes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import listing, whole
+from statdr.base.types import Array
+
+
+def flip_signs(components: tuple[Any, ...], count: int) -> Array:
+    """Return -1 for each of the `components` (counted from 1; all if none) and 1 for the rest."""
+    chosen = [
+        whole("A component", k, 1, count) - 1
+        for part in components
+        for k in np.ravel(part).tolist()
+    ]
+    signs = np.ones(count)
+    signs[chosen if components else slice(None)] = -1
+    return signs
+
+
+def align_signs(own: pd.DataFrame, other: Any) -> Array:
+    """Return the signs that turn each column of `own` towards the same column of `other`.
+
+    `other` is a result with ``loadings`` or ``points``, or a table. Its rows are matched by label
+    where it has labels. It may have fewer rows or columns, and blanks, as printed loadings have.
+    """
+    table = other
+    if not isinstance(other, pd.DataFrame | pd.Series):
+        table = next(
+            (getattr(other, a) for a in ("loadings", "points") if hasattr(other, a)), other
+        )
+    try:
+        table = pd.DataFrame(table).replace("", np.nan).astype(float).fillna(0.0)
+    except (TypeError, ValueError):
+        raise TypeError("align needs another result, or a table of numeric loadings.") from None
+    if table.columns.isin(own.columns).all() and not isinstance(table.columns, pd.RangeIndex):
+        table = table.reindex(columns=own.columns, fill_value=0.0)
+    mine = own.to_numpy()[: len(table)]
+    if not (isinstance(table.index, pd.RangeIndex) or table.index.equals(own.index)):
+        shared = own.index.intersection(table.index)
+        if shared.empty:
+            raise ValueError(f"align found none of {listing(own.index)} among the other's rows.")
+        mine, table = own.loc[shared].to_numpy(), table.loc[shared]
+    if len(mine) != len(table):
+        raise ValueError(f"align got {len(table)} unlabelled rows for {len(own)} variables.")
+    count = min(own.shape[1], table.shape[1])
+    signs = np.ones(own.shape[1])
+    signs[:count][np.sum(mine[:, :count] * table.to_numpy()[:, :count], axis=0) < 0] = -1
+    return signs
