@@ -1,0 +1,1 @@
+"""Timings beside peers, and simulations. ``python -m benchmarks`` runs the timings."""

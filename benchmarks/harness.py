@@ -1,0 +1,99 @@
+"""Cases, peers and the clock.
+
+A case is a function in a ``speed_*.py`` module, marked with ``@case``. It builds its input and
+returns ``(ours, peers)``: a callable, and a dict of callables or `R` objects by name.
+"""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+CASES = {}
+
+
+def case(name, target=2.0):
+    """Register a case. `target` is the wanted ratio of the fastest peer's time to ours."""
+
+    def register(build):
+        CASES[name] = build, target
+        return build
+
+    return register
+
+
+def table(n, p, seed=0, rank=30):
+    """Return a table with a decaying spectrum, noise, and means away from zero."""
+    rng = np.random.default_rng(seed)
+    k = min(n, p, rank)
+    scores = rng.standard_normal((n, k)) * 10 * 0.85 ** np.arange(k)
+    values = scores @ (rng.standard_normal((k, p)) / k**0.5)
+    values += rng.standard_normal((n, p))
+    values += rng.uniform(-5, 5, p)
+    return pd.DataFrame(values, columns=[f"x{j}" for j in range(p)])
+
+
+def with_response(frame, seed=0):
+    """Return the table with a column y that depends on all the others."""
+    rng = np.random.default_rng(seed)
+    signal = frame.to_numpy() @ rng.standard_normal(frame.shape[1])
+    return frame.assign(y=signal + signal.std() * rng.standard_normal(len(frame)))
+
+
+def best_time(call, budget=1.5):
+    """Return the least of repeated times: at least two runs, and more while the budget lasts."""
+    times = []
+    while len(times) < 2 or (sum(times) < budget and len(times) < 200):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+        if times[0] > 5 * budget:
+            break
+    return min(times)
+
+
+@dataclass
+class R:
+    """R code to time. `matrices` become R matrices, and `setup` runs before the clock starts.
+
+    RSCRIPT may list several Rscript programs, as PATH does; the first with the package is used.
+    """
+
+    package: str
+    code: str
+    matrices: dict = field(default_factory=dict)
+    setup: str = ""
+
+    def seconds(self):
+        """Return the least time, or None if no R with the package is installed."""
+        programs = os.environ.get("RSCRIPT", "Rscript").split(os.pathsep)
+        with tempfile.TemporaryDirectory() as folder:
+            lines = [f"if (!suppressMessages(require({self.package}))) quit(status = 3)"]
+            for name, values in self.matrices.items():
+                values, path = np.asarray(values, dtype=float), Path(folder, name).as_posix()
+                values.T.tofile(path)
+                read = f'readBin("{path}", "double", {values.size})'
+                lines.append(f"{name} <- matrix({read}, {len(values)})")
+            lines += [
+                self.setup,
+                f"run <- function() {{ {self.code} }}",
+                "once <- function() { s <- Sys.time(); run(); as.numeric(Sys.time() - s, 'secs') }",
+                "times <- once()",
+                "while (sum(times) < 1.5 && length(times) < 200) times <- c(times, once())",
+                "cat('\\n', min(times))",
+            ]
+            script = Path(folder, "peer.R")
+            script.write_text("\n".join(lines))
+            for program in filter(shutil.which, programs):
+                done = subprocess.run([program, script], capture_output=True, text=True)
+                if done.returncode == 0:
+                    return float(done.stdout.split()[-1])
+                if done.returncode != 3:
+                    raise RuntimeError(done.stderr)
+        return None
