@@ -1,0 +1,60 @@
+"""How strongly each column is related to a response, for keeping the most related."""
+
+import numpy as np
+
+from statdr.base.types import Array, Mask
+from statdr.numerics.moments import is_constant
+
+
+def association(x: Array, y: np.ndarray, weights: Array | None = None) -> Array:
+    """Return the share of each column's variance that the response explains, from 0 to 1.
+
+    For numbers that is the squared correlation, and for classes the share between them, which
+    ranks the columns as t and F tests do.
+
+    Parameters
+    ----------
+    x : array
+        Rows by columns. A constant column gets 0, and a NaN counts as its column's mean.
+    y : array
+        Floats, in one column or several; any other dtype, integers included, labels classes.
+    weights : array, optional
+        Of the rows.
+    """
+    if y.dtype.kind != "f":
+        y = y[:, None] == np.unique(y)[1:]
+    mass = np.ones(len(x)) if weights is None else weights
+    return explained_shares(_centred(x, mass), _centred(y.reshape(len(x), -1), mass))
+
+
+def explained_shares(x: Array, y: Array) -> Array:
+    """Return `association` from centred columns or their root, or from a batch of them."""
+    lengths = np.linalg.norm(y, axis=-2, keepdims=True)
+    basis, values, _ = np.linalg.svd(y / np.where(lengths > 0, lengths, 1), full_matrices=False)
+    along = (basis * (values > 1e-10)[..., None, :]).mT @ x
+    squares = np.einsum("...ij,...ij->...j", x, x)
+    return np.sum(along**2, axis=-2) / np.where(squares > 0, squares, np.inf)
+
+
+def strongest(shares: Array, keep: int) -> Mask:
+    """Mark the `keep` largest along the last axis. Of those equal up to rounding, the first win."""
+    order = np.argsort(-np.round(shares, 12), axis=-1, kind="stable")
+    kept = np.zeros(shares.shape, dtype=bool)
+    np.put_along_axis(kept, order[..., :keep], True, axis=-1)
+    return kept
+
+
+def _centred(values: np.ndarray, mass: Array) -> Array:
+    values = np.array(values, dtype=float)
+    missing = np.isnan(values)
+    weight, mean = mass @ ~missing, np.zeros(values.shape[1])
+    weight[weight == 0] = 1
+    values[missing] = 0
+    for _ in range(2):  # The second pass removes the rounding of the first.
+        shift = mass @ values / weight
+        values -= shift
+        values[missing] = 0
+        mean += shift
+    values *= np.sqrt(mass)[:, None]
+    values[:, is_constant(mean, np.einsum("ij,ij->j", values, values), weight)] = 0
+    return values
