@@ -1,0 +1,193 @@
+"""Response distributions: their links, deviances and derivatives, on arrays."""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from statdr.base.checks import one_of
+from statdr.base.types import Array
+
+_DEFAULTS = {
+    "gaussian": ("Gaussian", "identity"),
+    "binomial": ("Binomial", "logit"),
+    "poisson": ("Poisson", "log"),
+    "Gamma": ("Gamma", "inverse"),
+    "inverse_gaussian": ("InverseGaussian", "1/mu^2"),
+}
+_LINKS = {"inversepower": "inverse", "inversesquared": "1/mu^2", "logc": "log complement"}
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """A distribution and a link. This class defers to statsmodels; its subclasses are faster.
+
+    Attributes
+    ----------
+    name, link : str
+        As R spells them.
+    given : statsmodels family, optional
+        A copy of the user's, if they gave one.
+    """
+
+    name: str
+    link: str
+    given: Any = None
+
+    @property
+    def classifies(self) -> bool:
+        """Whether the means are probabilities of classes."""
+        return self.name in ("binomial", "multinomial")
+
+    @property
+    def has_dispersion(self) -> bool:
+        """Whether a dispersion is estimated, so that tests are t and not z."""
+        return self.name not in ("binomial", "multinomial", "poisson", "negativebinomial")
+
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether this is the ordinary linear model."""
+        return (self.name, self.link) == ("gaussian", "identity")
+
+    @cached_property
+    def statsmodels(self) -> Any:
+        """The statsmodels family. The multinomial has none."""
+        from statsmodels.genmod import families
+
+        return getattr(families, _DEFAULTS[self.name][0])() if self.given is None else self.given
+
+    def mean(self, eta: Array) -> Array:
+        """Return the inverse link of the linear predictor."""
+        with np.errstate(all="ignore"):
+            return np.asarray(self.statsmodels.link.inverse(eta))
+
+    def deviances(self, y: Array, eta: Array) -> Array:
+        """Return each row's deviance at weight 1: NaN where the mean is impossible."""
+        mu = self.mean(eta)
+        with np.errstate(all="ignore"):
+            if self.name == "gaussian":
+                return (y - mu) ** 2
+            possible = (mu >= 0) & (mu <= (1 if self.name == "binomial" else np.inf))
+            return np.where(possible, self.statsmodels.resid_dev(y, mu) ** 2, np.nan)
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        """Return each row's score for `eta`, and its expected information, at weight 1."""
+        family, mu = self.statsmodels, self.mean(eta)
+        with np.errstate(all="ignore"):
+            slope = family.link.inverse_deriv(eta)
+            ratio = slope / family.variance(mu)
+        return (y - mu) * ratio, slope * ratio
+
+    def predictor(self, mu: Array) -> Array:
+        """Return the link of the means."""
+        with np.errstate(all="ignore"):
+            return np.asarray(self.statsmodels.link(mu))
+
+
+class Logistic(Family):
+    """The binomial with the logit link, accurate far into both tails."""
+
+    def mean(self, eta: Array) -> Array:
+        """Return the probabilities."""
+        return 1 / (1 + np.exp(np.minimum(-eta, 700)))
+
+    def deviances(self, y: Array, eta: Array) -> Array:
+        """Return each row's deviance at weight 1."""
+        half = np.log1p(np.exp(-np.abs(eta))) + ((eta > 0) - y) * eta
+        mixed = (y > 0) & (y < 1)
+        if mixed.any():
+            half += _x_log_x(y) + _x_log_x(1 - y)
+        return 2 * half
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        """Return each row's score and information, at weight 1."""
+        odds = np.exp(np.minimum(-eta, 700))
+        success = 1 / (1 + odds)
+        failure = odds * success
+        return y * failure - (1 - y) * success, success * failure
+
+    def predictor(self, mu: Array) -> Array:
+        """Return the log odds."""
+        return np.log(mu / (1 - mu))
+
+
+class LogLinear(Family):
+    """The Poisson with the log link."""
+
+    def mean(self, eta: Array) -> Array:
+        """Return the expected counts."""
+        with np.errstate(over="ignore"):
+            return np.exp(eta)
+
+    def deviances(self, y: Array, eta: Array) -> Array:
+        """Return each row's deviance at weight 1."""
+        return 2 * (y * (np.log(np.where(y > 0, y, 1)) - eta) - (y - self.mean(eta)))
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        """Return each row's score and information, at weight 1."""
+        mu = self.mean(eta)
+        return y - mu, mu
+
+    def predictor(self, mu: Array) -> Array:
+        """Return the logarithms."""
+        return np.log(mu)
+
+
+class Multinomial(Family):
+    """Log odds against the first class. `y` has a 0/1 column a class, and `eta` one fewer."""
+
+    def mean(self, eta: Array) -> Array:
+        """Return the probabilities, rows by classes."""
+        return np.exp(self._log_mean(eta))
+
+    def deviances(self, y: Array, eta: Array) -> Array:
+        """Return each row's deviance at weight 1."""
+        return -2 * np.einsum("ij,ij->i", y, self._log_mean(eta))
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        """Return the scores, and the probabilities p that make the information diag(p) - pp'."""
+        mu = self.mean(eta)[:, 1:]
+        return y[:, 1:] - mu, mu
+
+    @staticmethod
+    def _log_mean(eta: Array) -> Array:
+        logs = np.zeros((eta.shape[1] + 1, len(eta)))
+        logs[1:] = eta.T
+        logs -= logs.max(axis=0)
+        return (logs - np.log(np.exp(logs).sum(axis=0))).T
+
+
+_FAST = {
+    ("binomial", "logit"): Logistic,
+    ("poisson", "log"): LogLinear,
+    ("multinomial", "logit"): Multinomial,
+}
+
+
+def read_family(family: Any) -> Family:
+    """Return the family for a user's ``family=``: a name, or a statsmodels family."""
+    given = None
+    if isinstance(family, str):
+        name = one_of("family", family.replace(".", "_"), (*_DEFAULTS, "multinomial"))
+        link = "logit" if name == "multinomial" else _DEFAULTS[name][1]
+    else:
+        from statsmodels.genmod import families
+
+        is_class = isinstance(family, type) and issubclass(family, families.Family)
+        given = family() if is_class else family
+        if not isinstance(given, families.Family):
+            raise TypeError(
+                'family must be a name such as "binomial", or a statsmodels family such as '
+                f"sm.families.Binomial(sm.families.links.Probit()), not {family!r}."
+            )
+        given = copy.deepcopy(given)
+        kind, link = type(given).__name__, type(given.link).__name__.lower()
+        name = next((ours for ours, (its, _) in _DEFAULTS.items() if its == kind), kind.lower())
+        link = _LINKS.get(link, link)
+    return _FAST.get((name, link), Family)(name, link, given)
+
+
+def _x_log_x(values: Array) -> Array:
+    return values * np.log(np.where(values > 0, values, 1))
