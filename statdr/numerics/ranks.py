@@ -31,13 +31,17 @@ def mass_below(counts: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.cumsum(counts) - counts / 2
 
 
+def area(cases: NDArray[np.float64], controls: NDArray[np.float64]) -> float:
+    """Return the area under the ROC curve from the counts that `tally` gives."""
+    return float(np.sum(cases * mass_below(controls)) / (cases.sum() * controls.sum()))
+
+
 def auc(positive: ArrayLike, score: ArrayLike, weights: ArrayLike | None = None) -> float:
     """Return the chance that a case outscores a control, a tie counting half.
 
     The answer is NaN when a score is NaN, or there is no case or no control.
     """
     distinct, cases, controls = tally(positive, score, weights)
-    pairs = cases.sum() * controls.sum()
-    if pairs == 0 or np.isnan(distinct[-1]):
+    if not (cases.any() and controls.any()) or np.isnan(distinct[-1]):
         return float("nan")
-    return float(np.sum(cases * mass_below(controls)) / pairs)
+    return area(cases, controls)

@@ -1,0 +1,262 @@
+"""The confusion table of a classifier, and the rates that follow from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import check_memory, listing, warn
+from statdr.base.result import Result
+from statdr.base.types import Array
+from statdr.design.columns import as_factor, is_factor
+from statdr.tables.numbers import fixed
+from statdr.tables.summary import Summary
+from statdr.tables.table import Table
+from statdr.validation import outcomes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STATISTICS = {
+    "accuracy": "Accuracy",
+    "baseline": "Majority-class rate",
+    "kappa": "Kappa",
+    "balanced_accuracy": "Balanced accuracy",
+    "sensitivity": "Sensitivity (recall)",
+    "specificity": "Specificity",
+    "precision": "Precision (PPV)",
+    "npv": "Negative predictive value",
+    "f1": "F1",
+}
+
+
+def confusion(actual: Any, predicted: Any, *, positive: Any = None) -> "Confusion":
+    """Cross true classes with predicted ones.
+
+    Parameters
+    ----------
+    actual, predicted : array or Series
+        A class for each row. Two Series are matched by label. Incomplete pairs are dropped.
+    positive : label, optional
+        The class that sensitivity and precision speak of. Of two classes the default is True or
+        the second level. With more, the default is to average each rate over the classes.
+
+    Returns
+    -------
+    Confusion
+
+    Examples
+    --------
+    >>> found = sd.confusion(["No", "No", "No", "Yes", "Yes"], ["No", "No", "No", "No", "Yes"])
+    >>> found.accuracy, found.baseline, found.sensitivity, found.precision
+    (0.8, 0.6, 0.5, 1.0)
+    >>> found.profit({"tp": 100, "fn": -30})
+    70.0
+    """
+    first, second = outcomes.paired(actual, predicted, "predicted")
+    truth, guess = outcomes.as_classes(first, "actual"), outcomes.as_classes(second, "predicted")
+    declared = truth.categories.tolist()
+    known = {outcomes.spelling(label) for label in declared}
+    labels = declared + [x for x in guess.categories.tolist() if outcomes.spelling(x) not in known]
+    if len(labels) > len(declared) and not is_factor(first):
+        labels = as_factor(pd.Series(labels, dtype=object)).categories.tolist()
+    size = len(labels)
+    check_memory(4.0 * size**2, f"A table of {size:,} classes", "Are these really classes?")
+
+    place = {outcomes.spelling(label): i for i, label in enumerate(labels)}
+    rows, columns = (
+        np.array([*(place[outcomes.spelling(x)] for x in side.categories.tolist()), -1])[side.codes]
+        for side in (truth, guess)
+    )
+    # A missing class is -1, which falls into a first row or column of its own.
+    cells = (rows + 1) * (size + 1) + (columns + 1)
+    counts = np.bincount(cells, minlength=(size + 1) ** 2).reshape(size + 1, -1)[1:, 1:]
+    if not counts.any():
+        raise ValueError("No row has both an actual and a predicted class.")
+
+    classes = pd.Index(labels, tupleize_cols=False)
+    chosen = None if positive is None else outcomes.position(positive, classes, "positive")
+    if size > 2:
+        own = np.array([outcomes.spelling(label) in known for label in labels])
+        _check_shared(counts, classes, own)
+        kept = counts.any(axis=0) | counts.any(axis=1) | (np.arange(size) == chosen)
+        chosen = None if chosen is None else int(kept[:chosen].sum())
+        classes, counts = classes[kept], counts[np.ix_(kept, kept)]
+    if chosen is None and len(classes) == 2:
+        chosen = 1
+    return Confusion(counts, classes, chosen, (rows < 0) | (columns < 0), rows == columns)
+
+
+def _check_shared(counts: np.ndarray, classes: pd.Index, own: np.ndarray) -> None:
+    """Object to predicted classes that are not among those of `actual`, which `own` marks."""
+    foreign = classes[counts.any(axis=0) & ~own]
+    if len(foreign):
+        fault = f"predicted holds {listing(foreign)}, and actual only {listing(classes[own])}."
+        if not counts[:, own].any():
+            raise ValueError(f"{fault} Spell the classes alike in both.")
+        warn(f"{fault} If that is no misspelling, make actual a category with all the classes.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Confusion(Result):
+    """What `confusion` returns.
+
+    The rates speak of the `positive` class against the rest. Without one they are means over the
+    classes for which they are defined. A rate whose denominator is zero is NaN.
+    """
+
+    _counts: np.ndarray
+    _classes: pd.Index
+    _positive: int | None
+    _missing: np.ndarray
+    _correct: np.ndarray
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The counts, with actual classes in rows and predicted classes in columns."""
+        axes = self._classes.rename("actual"), self._classes.rename("predicted")
+        return pd.DataFrame(self._counts, *axes, copy=True)
+
+    @property
+    def positive(self) -> Any:
+        """The positive class, or None."""
+        return None if self._positive is None else self._classes.tolist()[self._positive]
+
+    @property
+    def n(self) -> int:
+        """The number of rows counted."""
+        return int(self._counts.sum())
+
+    @property
+    def accuracy(self) -> float:
+        """The share of rows that are classed rightly."""
+        return int(self._counts.trace()) / self.n
+
+    @property
+    def error(self) -> float:
+        """The share of rows that are classed wrongly."""
+        return (self.n - int(self._counts.trace())) / self.n
+
+    @property
+    def baseline(self) -> float:
+        """The accuracy of always naming the commonest class: the no-information rate."""
+        return int(self._counts.sum(axis=1).max()) / self.n
+
+    @property
+    def kappa(self) -> float:
+        """Cohen's kappa: the share of the disagreement expected by chance that is avoided."""
+        chance = self._counts.sum(axis=1) / self.n @ (1 - self._counts.sum(axis=0) / self.n)
+        return float(1 - self.error / chance) if chance else np.nan
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean sensitivity of the classes that occur."""
+        return _mean(self._rates["sensitivity"])
+
+    @property
+    def sensitivity(self) -> float:
+        """The share of positives that are found."""
+        return self._rate("sensitivity")
+
+    recall = sensitivity
+
+    @property
+    def specificity(self) -> float:
+        """The share of negatives that are called negative."""
+        return self._rate("specificity")
+
+    @property
+    def precision(self) -> float:
+        """The share of rows called positive that are so: the positive predictive value."""
+        return self._rate("precision")
+
+    @property
+    def npv(self) -> float:
+        """The share of rows called negative that are so: the negative predictive value."""
+        return self._rate("npv")
+
+    @property
+    def f1(self) -> float:
+        """The harmonic mean of precision and sensitivity."""
+        return self._rate("f1")
+
+    @property
+    def by_class(self) -> pd.DataFrame:
+        """The size and the rates of each class against the rest."""
+        columns = {"n": self._counts.sum(axis=1)} | self._rates
+        return pd.DataFrame(columns, self._classes.rename("class"))
+
+    def profit(self, payoffs: Any) -> float:
+        """Return the total payoff over all rows. Divide by `n` for the payoff of a row.
+
+        Parameters
+        ----------
+        payoffs : dict or table
+            What one row of each outcome earns, a cost being negative. A dict has the keys
+            ``"tp"``, ``"fp"``, ``"fn"`` and ``"tn"``, or pairs ``(actual, predicted)``, and an
+            outcome left out earns nothing. A table is laid out as `table` is.
+        """
+        table = outcomes.payoff_table(payoffs, self._classes, self._positive)
+        return float(np.sum(table * self._counts))
+
+    def summary(self) -> Summary:
+        """Return the table, the statistics and, for several classes, the rates of each."""
+        values = pd.DataFrame({"value": {name: getattr(self, name) for name in _STATISTICS}})
+        shown = values.rename(index=_STATISTICS)
+        several = len(self._classes) > 2
+        about = f"Positive class: {self.positive}."
+        if self._positive is None:
+            about = "Sensitivity to F1 are means over the classes."
+        return Summary(
+            Table("table", self.table, "Actual class (rows) by predicted class (columns):"),
+            Table("statistics", values, "Statistics:", fixed(4), shown=shown),
+            Table("by_class", self.by_class, "By class:", fixed(4)) if several else None,
+            f"{about} {outcomes.rows_used(self._missing)}",
+        )
+
+    def tidy(self) -> pd.DataFrame:
+        """Return a row of rates for each class."""
+        return self.by_class.reset_index()
+
+    def glance(self) -> pd.DataFrame:
+        """Return the statistics as one row."""
+        return pd.DataFrame([{name: getattr(self, name) for name in _STATISTICS} | {"n": self.n}])
+
+    def augment(self, data: Any) -> pd.DataFrame:
+        """Return `data`, which has the rows of `actual`, with the column ``.correct``."""
+        correct = pd.arrays.BooleanArray(self._correct, self._missing, copy=True)
+        return outcomes.beside(data, {".correct": correct})
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the table, with each cell shaded by its share of the actual class."""
+        from statdr.plots.classifier import draw_confusion
+
+        return draw_confusion(self.table, ax=ax)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    @cached_property
+    def _rates(self) -> dict[str, Array]:
+        hits = np.diag(self._counts)
+        actual, called = self._counts.sum(axis=1), self._counts.sum(axis=0)
+        rejections = self.n - actual - called + hits
+        with np.errstate(invalid="ignore"):
+            return {
+                "sensitivity": hits / actual,
+                "specificity": rejections / (self.n - actual),
+                "precision": hits / called,
+                "npv": rejections / (self.n - called),
+                "f1": 2 * hits / (actual + called),
+            }
+
+    def _rate(self, name: str) -> float:
+        rates = self._rates[name]
+        return _mean(rates) if self._positive is None else float(rates[self._positive])
+
+
+def _mean(rates: Array) -> float:
+    defined = rates[~np.isnan(rates)]
+    return float(defined.mean()) if len(defined) else np.nan

@@ -1,0 +1,128 @@
+"""True and predicted classes, and payoffs, as `confusion` and `roc` read them."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import counted, listing, suggestion
+from statdr.base.types import Array, Mask
+from statdr.design.columns import as_factor, is_factor, level_text
+from statdr.design.frames import appended, as_frame, per_row
+
+_CELLS = ("tn", "fp", "fn", "tp")
+
+
+def paired(actual: Any, other: Any, name: str) -> tuple[pd.Series, pd.Series]:
+    """Return two vectors row for row: by label if both are Series, and otherwise by position."""
+    first, second = _vector(actual, "actual"), _vector(other, name)
+    if isinstance(actual, pd.Series | pd.DataFrame) and isinstance(other, pd.Series | pd.DataFrame):
+        if not first.index.equals(second.index):
+            second = per_row(second, pd.DataFrame(index=first.index), name)
+    elif len(first) != len(second):
+        raise ValueError(f"actual has {len(first):,} values and {name} has {len(second):,}.")
+    return first, second
+
+
+def _vector(values: Any, name: str) -> pd.Series:
+    if isinstance(values, pd.Series):
+        return values
+    shape = (len(values),) if isinstance(values, list | tuple) else np.shape(values)
+    if shape[1:] == (1,):
+        return pd.DataFrame(values).iloc[:, 0]
+    if len(shape) != 1:
+        cure = " Pass one column." if shape else " Pass the values themselves."
+        raise TypeError(f"{name} must have one value for each row, not the shape {shape}.{cure}")
+    return pd.Series(values, copy=False)
+
+
+def as_classes(values: pd.Series, name: str) -> pd.Categorical:
+    """Return labels as categories. Logicals, or 0 and 1, are two classes even if one is absent."""
+    if is_factor(values):
+        return values.array
+    if values.dtype == bool:
+        return pd.Categorical.from_codes(values.to_numpy().astype("i1"), [False, True])
+    if values.dtype.kind == "f":
+        numbers = values.to_numpy(dtype=float, na_value=0.0)
+        odd = np.flatnonzero((numbers != np.rint(numbers)) | np.isinf(numbers))
+        if len(odd):
+            raise ValueError(
+                f"{name} must hold classes, but has the value {numbers[odd[0]]:.6g}. Scores go "
+                "second in roc(actual, score), whose confusion(threshold) cuts them. If these are "
+                "classes, give them the category dtype."
+            )
+    classes = as_factor(values, name)
+    if len(classes.categories) == 1 and classes.categories[0] in (0, 1):
+        return classes.set_categories([False, True] if classes.categories.dtype == bool else [0, 1])
+    return classes
+
+
+def spelling(label: Hashable) -> str:
+    """Spell a class so that True, 1, 1.0 and "1" are one."""
+    return level_text(int(label) if isinstance(label, bool | np.bool_) else label)
+
+
+def position(label: Hashable, classes: pd.Index, name: str) -> int:
+    """Return the place of a class that the user named in the argument `name`."""
+    spelt = [spelling(known) for known in classes]
+    if spelling(label) not in spelt:
+        raise ValueError(
+            f"{name} names the class {label!r}, but the classes are {listing(classes, 10)}."
+            + suggestion(label, classes)
+        )
+    return spelt.index(spelling(label))
+
+
+def payoff_table(payoffs: Any, classes: pd.Index, positive: int | None) -> Array:
+    """Return the payoff of each outcome, with true classes in rows and predicted in columns."""
+    count = len(classes)
+    if isinstance(payoffs, Mapping | pd.Series):
+        table = np.zeros((count, count), dtype=object)
+        is_positive = (np.arange(count) == positive).astype(int)
+        for key, value in payoffs.items():
+            if isinstance(key, tuple) and len(key) == 2:
+                table[tuple(position(label, classes, "payoffs") for label in key)] = value
+            elif positive is not None and str(key).lower() in _CELLS:
+                cell = 2 * is_positive[:, None] + is_positive
+                table[cell == _CELLS.index(key.lower())] = value
+            else:
+                raise ValueError(
+                    f"payoffs has the key {key!r}. Use pairs (actual, predicted) or, where there "
+                    "is a positive class, 'tp', 'fp', 'fn' and 'tn'."
+                )
+    elif np.shape(payoffs) != (count, count):
+        raise ValueError(
+            f"payoffs must be a dict, or a {count} x {count} table with the actual classes "
+            f"({listing(classes)}) in rows and the predicted in columns."
+        )
+    elif isinstance(payoffs, pd.DataFrame):
+        turned = str(payoffs.index.name).lower().startswith("predict")
+        frame = payoffs.T if turned else payoffs
+        rows, columns = (
+            np.arange(count)
+            if isinstance(axis, pd.RangeIndex)
+            else np.argsort([position(label, classes, "payoffs") for label in axis])
+            for axis in frame.axes
+        )
+        table = frame.to_numpy()[np.ix_(rows, columns)]
+    else:
+        table = np.asarray(payoffs)
+    values = pd.to_numeric(table.ravel(), errors="coerce").astype(float)
+    if not np.isfinite(values).all():
+        raise ValueError("payoffs must all be finite numbers.")
+    return np.asarray(values.reshape(count, count))
+
+
+def rows_used(missing: Mask) -> str:
+    """Say how many rows count."""
+    dropped = int(missing.sum())
+    return f"{counted(len(missing) - dropped, 'row')} used, {dropped:,} dropped as incomplete."
+
+
+def beside(data: Any, columns: Any) -> pd.DataFrame:
+    """Return `data` with `columns` added, having checked that it has as many rows."""
+    frame, added = as_frame(data), pd.DataFrame(columns)
+    if len(frame) != len(added):
+        raise ValueError(f"data has {counted(len(frame), 'row')}, and actual had {len(added):,}.")
+    return appended(frame, added)
