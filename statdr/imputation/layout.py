@@ -1,0 +1,239 @@
+"""An incomplete mixed table as numbers, and back."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import counted, flag, listing, number, one_of, warn
+from statdr.base.types import Array, Mask, Positions
+from statdr.design import Design, Recipe, apply_recipe, frames, make_design
+from statdr.design.columns import is_factor, spelt
+from statdr.numerics.completion import Scheme
+from statdr.numerics.moments import is_constant
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """How variables become columns of numbers: one for a number, one a level for a factor.
+
+    Attributes
+    ----------
+    recipe : Recipe
+        Prepares new rows.
+    variables : Index
+        In the user's order.
+    levels : dict
+        By the position of each factor, its levels as the user's own values.
+    """
+
+    recipe: Recipe
+    variables: pd.Index
+    levels: Mapping[int, pd.Series]
+
+    @cached_property
+    def edges(self) -> Positions:
+        """Where each variable's columns start, and where the last one's end."""
+        widths = np.ones(len(self.variables), dtype=np.intp)
+        widths[list(self.levels)] = [len(levels) for levels in self.levels.values()]
+        return np.append(0, widths.cumsum())
+
+    @property
+    def factors(self) -> tuple[slice, ...]:
+        """The columns of each factor."""
+        return tuple(slice(self.edges[j], self.edges[j + 1]) for j in self.levels)
+
+    @cached_property
+    def columns(self) -> pd.Index:
+        """The labels of the columns."""
+        if not self.levels:
+            return self.variables
+        names: list[Hashable] = []
+        for j, name in enumerate(self.variables):
+            names += [f"{name}[{x}]" for x in self.levels[j]] if j in self.levels else [name]
+        return pd.Index(names, tupleize_cols=False)
+
+    def encode(self, table: pd.DataFrame) -> Array:
+        """Return a design's table as a new array, columns by rows, with NaN."""
+        if not self.levels:
+            return np.array(table.to_numpy(dtype=float).T, order="C")
+        values = np.empty((self.edges[-1], len(table)))
+        for j, (_, column) in enumerate(table.items()):
+            run = values[self.edges[j] : self.edges[j + 1]]
+            if j in self.levels:
+                codes = column.array.codes
+                run[:] = np.where(codes < 0, np.nan, codes == np.arange(len(run))[:, None])
+            else:
+                run[:] = column.to_numpy(dtype=float)
+        return values
+
+    def new(self, newdata: Any) -> "Incomplete":
+        """Prepare new rows."""
+        design = apply_recipe(self.recipe, newdata, keep_missing=True)
+        given = newdata if isinstance(newdata, pd.DataFrame) else design.frame
+        values = self.encode(_ordered(design.table(), self.variables))
+        return Incomplete(self, design, given, values, None)
+
+
+@dataclass(frozen=True, eq=False)
+class Incomplete:
+    """A table to impute.
+
+    Attributes
+    ----------
+    layout : Layout
+        Its coding.
+    design : Design
+        Its rows.
+    given : DataFrame
+        The user's own columns, on those rows.
+    values : array
+        Columns by rows, with NaN. It is never written to.
+    weights : array or None
+        Of the rows, some perhaps zero.
+    """
+
+    layout: Layout
+    design: Design
+    given: pd.DataFrame
+    values: Array
+    weights: Array | None
+
+    @cached_property
+    def missing(self) -> Mask:
+        """Variables by rows."""
+        missing = np.isnan(self.values)
+        return missing[self.layout.edges[:-1]] if self.layout.levels else missing
+
+    @cached_property
+    def used(self) -> Array:
+        """The values of the rows that have weight."""
+        every = self.weights is None or self.weights.all()
+        return self.values if every else np.compress(self.weights, self.values, axis=1)
+
+    def dimensions(self, center: bool = True) -> int:
+        """Count the directions in which the columns can vary. A factor has one under its levels."""
+        low, high = np.fmin.reduce(self.used, axis=1), np.fmax.reduce(self.used, axis=1)
+        middle = (low + high) / 2 * center
+        live = ~is_constant(middle, np.maximum(high - middle, middle - low) ** 2, 1)
+        return int(live.sum() - sum(live[run].any() for run in self.layout.factors))
+
+    def highest_rank(self, center: bool = True) -> int:
+        """Return the most components that leave something to estimate the noise from."""
+        return max(0, min(self.used.shape[1] - center, self.dimensions(center)) - 1)
+
+    def decode(self, filled: Array) -> pd.DataFrame:
+        """Label completed values, which it takes over. A factor gets its likeliest level."""
+        layout, given = self.layout, self.given
+        numbers = filled[layout.edges[:-1]] if layout.levels else filled
+        table = pd.DataFrame(numbers.T, self.design.rows.index, layout.variables, copy=False)
+        places = given.columns.get_indexer(layout.variables)
+        special = (given.dtypes.to_numpy() != np.dtype(float))[places] & (places >= 0)
+        own = {j: given.iloc[:, places[j]].array for j in np.flatnonzero(special)}
+        columns = {j: column for j, column in own.items() if not self.missing[j].any()}
+        for (j, levels), run in zip(layout.levels.items(), layout.factors, strict=True):
+            if j not in columns:
+                columns[j] = levels.array.take(filled[run].argmax(axis=0))
+                if j in own and own[j].dtype == levels.array.dtype:
+                    columns[j][~self.missing[j]] = own[j][~self.missing[j]]
+        return frames.replace_columns(table, columns)
+
+    def scheme(
+        self, *, center: Any, scale: Any, method: Any, coeff_ridge: Any, counts: bool = True
+    ) -> Scheme:
+        """Check the method's arguments. With `counts`, whole weights stand for repeated rows."""
+        ridge = number("coeff_ridge", coeff_ridge)
+        if one_of("method", method, ("Regularized", "EM")) == "EM":
+            ridge = 0.0
+        if not flag("center", center) and self.layout.levels:
+            names = self.layout.variables[list(self.layout.levels)]
+            raise ValueError(f"center=False needs numbers, but {listing(names)} holds categories.")
+        weights = None if self.weights is None else self.weights[self.weights > 0]
+        size = None
+        if counts and weights is not None and np.all(weights % 1 == 0):
+            size = float(weights.sum())
+        return Scheme(bool(center), flag("scale", scale), ridge, self.layout.factors, weights, size)
+
+    def preparation(self, scheme: Scheme) -> str:
+        """Say how the table was treated."""
+        words = ["Centred" if scheme.center else "Not centred"]
+        words += ["scaled" if scheme.scale else "not scaled"]
+        words += ["weighted"] * (self.weights is not None)
+        return ", ".join([*words, "regularised" if scheme.ridge else "not regularised (EM)"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in self.__dataclass_fields__}
+
+
+def read_incomplete(x: Any, data: Any, weights: Any, subset: Any) -> Incomplete:
+    """Prepare the arguments that the imputation functions share."""
+    reserved = [weights] if frames.is_column_name(weights) else []
+    design = make_design(
+        x, data, subset=subset, factors="indicators", keep_missing=True, reserved=reserved
+    )
+    _refuse_crossed_factors(design.recipe)
+    assert design.extras is not None
+    rows, table, given = design.rows, design.table(), design.extras
+    mass = None if weights is None else frames.row_weights(weights, given)[rows.positions]
+    if mass is not None and np.isnan(mass).any():
+        raise ValueError(f"weights is missing in row {listing(rows.index[np.isnan(mass)])}.")
+    if mass is not None and not mass.any():
+        raise ValueError("Every weight is zero.")
+    places = given.columns.get_indexer(table.columns)
+    order = np.argsort(np.where(places < 0, given.shape[1], places), kind="stable")
+    table, given = frames.select(table, order), frames.select(given, np.sort(places[places >= 0]))
+    given = given if rows.chosen is None else given.take(rows.chosen)
+
+    levels = {}
+    for j in np.flatnonzero(~frames.plain_columns(table)).tolist():
+        column = table.iloc[:, j]
+        if is_factor(column):
+            codes = column.array.codes
+            if codes.max() < 0:
+                raise _empty_error(table.columns[[j]])
+            source = given.iloc[:, j] if j < given.shape[1] else column
+            examples = source.array.take(_examples(codes, len(column.cat.categories)))
+            levels[j] = pd.Series(examples, dtype=source.dtype)
+    layout = Layout(design.recipe, table.columns, levels)
+    found = Incomplete(layout, design, given, layout.encode(table), mass)
+    missing = found.missing if mass is None else found.missing[:, mass > 0]
+    if np.any(empty := missing.all(axis=1)):
+        raise _empty_error(table.columns[empty])
+    if np.any(blank := found.missing.all(axis=0)):
+        warn(
+            f"Nothing is observed in {counted(int(blank.sum()), 'row')} "
+            f"({listing(rows.index[blank], 3)}), so only the columns' distributions can fill it."
+        )
+    return found
+
+
+def _examples(codes: Positions, count: int) -> Positions:
+    """Return a row that has each level. Any observed row stands in for a level that none has."""
+    rows = np.full(count, codes.argmax())
+    seen = np.flatnonzero(codes >= 0)[::-1]
+    rows[codes[seen]] = seen
+    return rows
+
+
+def _ordered(table: pd.DataFrame, variables: pd.Index) -> pd.DataFrame:
+    return frames.select(table, table.columns.get_indexer(variables))
+
+
+def _refuse_crossed_factors(recipe: Recipe) -> None:
+    for term in recipe.layout:
+        parts = getattr(term, "factors", ())
+        if len(parts) > 1 and any(coding is not None for _, coding in parts):
+            raise ValueError(
+                f"An interaction with a factor, such as {term.names[0]!r}, cannot be imputed. "
+                "Impute the variables themselves, and cross them afterwards."
+            )
+
+
+def _empty_error(names: pd.Index) -> ValueError:
+    return ValueError(
+        f"Column {listing(names)} has no observed value, so it cannot be imputed. Drop it, or "
+        f'write "- {spelt(names[0])}" in a formula.'
+    )

@@ -1,0 +1,336 @@
+"""The result of ``imputePCA``."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import counted, whole
+from statdr.base.result import Result
+from statdr.base.types import Array
+from statdr.design.frames import appended
+from statdr.imputation.layout import Incomplete
+from statdr.imputation.rank import RankChoice
+from statdr.numerics.completion import Completion, Outcome, Scheme
+from statdr.numerics.decompose import decompose
+from statdr.numerics.matrix import Matrix
+from statdr.ordination import Ordination, drawing
+from statdr.ordination.signs import align_signs, flip_signs
+from statdr.tables import Summary, Table, fixed
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Imputation(Result):
+    """A table completed by iterative PCA.
+
+    Attributes
+    ----------
+    completeObs : DataFrame
+        The variables, with observed cells as they were and missing ones filled.
+    cv : RankChoice or None
+        The cross-validation that chose `ncp`, if one did.
+    """
+
+    completeObs: pd.DataFrame
+    cv: RankChoice | None
+    _table: Incomplete
+    _scheme: Scheme
+    _outcome: Outcome
+    _threshold: float
+    _filled: Array
+    _signs: Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        table: Incomplete,
+        scheme: Scheme,
+        completion: Completion,
+        outcome: Outcome,
+        threshold: float,
+        cv: RankChoice | None,
+    ) -> Self:
+        """Label the present state of an iteration."""
+        filled = table.used.copy()
+        np.put(filled, *completion.missing())
+        if table.weights is not None and not table.weights.all():
+            fitted, filled = filled, table.values.copy()
+            filled[:, table.weights > 0] = fitted
+            filled = outcome.model.fill(filled.T).T
+        return cls(table.decode(filled), cv, table, scheme, outcome, threshold, filled)
+
+    @property
+    def ncp(self) -> int:
+        """The number of components."""
+        return len(self._outcome.model.shrinkage)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the imputed cells stopped moving."""
+        return self._outcome.converged
+
+    @property
+    def iterations(self) -> int:
+        """The number of passes made."""
+        return len(self._outcome.changes)
+
+    @property
+    def history(self) -> pd.Series:
+        """The largest move of an imputed cell in each pass, in standard deviations."""
+        index = pd.RangeIndex(1, self.iterations + 1, name="iteration")
+        return pd.Series(self._outcome.changes, index, name="change")
+
+    @property
+    def sigma2(self) -> float:
+        """The noise variance by which components are shrunk; 0 for EM."""
+        return float(self._outcome.model.noise)
+
+    @property
+    def center(self) -> pd.Series:
+        """What was subtracted from each completed column."""
+        return pd.Series(self._outcome.model.center, self._table.layout.columns, name="center")
+
+    @property
+    def scale(self) -> pd.Series:
+        """What each completed column was divided by."""
+        return pd.Series(self._outcome.model.scale, self._table.layout.columns, name="scale")
+
+    @property
+    def imputed(self) -> pd.DataFrame:
+        """True for each cell of `completeObs` that was missing."""
+        table = self._table
+        return pd.DataFrame(table.missing.T, table.design.rows.index, table.layout.variables)
+
+    @property
+    def tab_disj(self) -> pd.DataFrame:
+        """The completed table with a column for each level, holding degrees of membership."""
+        return self._table.design.rows.label(self._filled.T.copy(), self._table.layout.columns)
+
+    @cached_property
+    def fittedX(self) -> pd.DataFrame:
+        """The low-rank fit of every cell of `tab_disj`, observed or not."""
+        fitted = self._outcome.model.fitted(self._filled.T)
+        return self._table.design.rows.label(fitted, self._table.layout.columns)
+
+    @property
+    def loadings(self) -> pd.DataFrame:
+        """Columns by components, each of unit length."""
+        return self._axes.by_column(self._axes.found.vectors).iloc[:, : self.ncp].copy()
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """Rows by components, before shrinkage."""
+        return self._axes.by_row(self._axes.scores[:, : self.ncp].copy())
+
+    @property
+    def pve(self) -> pd.Series:
+        """Each component's share of the completed table's variance, which imputing inflates."""
+        return pd.Series(self._axes.shares, self._axes.axes, name="pve").iloc[: self.ncp]
+
+    def predict(self, newdata: Any = None) -> pd.DataFrame:
+        """Fill the missing cells of new rows from the fitted model, each row on its own.
+
+        Parameters
+        ----------
+        newdata : table, optional
+            Its columns are matched by name. By default, the training rows.
+
+        Returns
+        -------
+        DataFrame
+            With the columns of `completeObs`.
+        """
+        if newdata is None:
+            return self.completeObs
+        new = self._table.layout.new(newdata)
+        return new.decode(self._outcome.model.fill(new.values.T).T)
+
+    def steps(self, count: int) -> list[Self]:
+        """Replay the first passes of the plain iteration, without acceleration.
+
+        Parameters
+        ----------
+        count : int
+            How many passes.
+
+        Returns
+        -------
+        list of Imputation
+            Element 0 has the means filled in. Element k has the `fittedX`, `loadings` and
+            `center` of its own `completeObs`, whose missing cells hold the fit of element k - 1.
+        """
+        table, scheme, found = self._table, self._scheme, []
+        completion, changes = Completion(table.used[None].copy(), scheme), np.empty(0)
+        for _ in range(whole("count", count, 0) + 1):
+            (outcome,) = deepcopy(completion).run(self.ncp, self._threshold, 1)
+            so_far = replace(outcome, changes=changes)
+            found.append(self.of(table, scheme, completion, so_far, self._threshold, self.cv))
+            completion.run(self.ncp, self._threshold, 1)
+            changes = np.append(changes, outcome.changes)
+        return found
+
+    def flip(self, *components: int) -> Self:
+        """Negate the loadings and scores of some components, counted from 1; by default all."""
+        return self._signed(flip_signs(components, len(self._axes.axes)))
+
+    def align(self, other: Any) -> Self:
+        """Flip components to agree with another result or a printed table of loadings."""
+        return self._signed(align_signs(self._axes.by_column(self._axes.found.vectors), other))
+
+    def summary(self) -> Summary:
+        """Tabulate what was missing and the components, as ``missing`` and ``components``."""
+        table, shares = self._table, self.pve
+        counts = table.missing.sum(axis=1)
+        missing = pd.DataFrame(
+            {"Missing": counts, "Percent": 100 * counts / table.missing.shape[1]},
+            table.layout.variables,
+        )[counts > 0]
+        components = pd.DataFrame(
+            [shares, shares.cumsum(), pd.Series(self._outcome.model.shrinkage, shares.index)],
+            ["Proportion of Variance", "Cumulative Proportion", "Share kept after shrinkage"],
+        )
+        formats = {"Missing": fixed(0), "Percent": fixed(1)}
+        return Summary(
+            repr(self),
+            Table("missing", missing, "Imputed cells:", formats=formats) if len(missing) else None,
+            Table("components", components, "Components of the completed table:", fixed(4))
+            if self.ncp
+            else None,
+            f"{table.preparation(self._scheme)}; divisor n. {table.design.rows.describe()}. "
+            "Standard errors computed from one completed table are too small: see MIPCA.",
+        )
+
+    def tidy(self) -> pd.DataFrame:
+        """Give ``row``, ``column`` and ``value``, a row for each imputed cell."""
+        table = self._table
+        row, column = np.nonzero(table.missing.T)
+        values = self.completeObs.to_numpy(dtype=object if table.layout.levels else float)
+        labels = {"row": table.design.rows.index[row], "column": table.layout.variables[column]}
+        return pd.DataFrame(
+            {k: list(v) for k, v in labels.items()} | {"value": values[row, column]}
+        )
+
+    def glance(self) -> pd.DataFrame:
+        """Give the fit's size, noise variance and convergence, in one row."""
+        missing = self._table.missing
+        row = {"nobs": missing.shape[1], "n_missing": int(missing.sum()), "ncp": self.ncp}
+        ending = {"converged": self.converged, "iterations": self.iterations}
+        return pd.DataFrame([row | {"sigma2": self.sigma2} | ending])
+
+    def augment(self, data: Any) -> pd.DataFrame:
+        """Add to `data` each row's scores, ``.fittedPC1``..., and its count of ``.imputed`` cells."""
+        new, axes = self._table.layout.new(data), self._axes
+        scores = axes.found.first(self.ncp).project(
+            Matrix([self._outcome.model.fill(new.values.T)])
+        )
+        added = pd.DataFrame(scores, columns=[f".fitted{name}" for name in axes.axes[: self.ncp]])
+        return appended(data, added.assign(**{".imputed": new.missing.sum(axis=0)}))
+
+    def biplot(
+        self,
+        choices: tuple[int, int] = (1, 2),
+        *,
+        scale: float = 1,
+        pc_biplot: bool = False,
+        color: Any = None,
+        labels: bool | int | None = None,
+        arrows: int = 20,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the completed table's biplot, with the arguments of `PCA.biplot`.
+
+        By default, colour tells the rows that had a cell imputed from those that were complete.
+        """
+        axes, design = self._axes, self._table.design
+        pair = drawing.plane(choices, len(axes.axes))
+        if color is None and np.any(touched := self._table.missing.any(axis=0)):
+            color = pd.Categorical.from_codes(touched.astype(int), ["complete", "partly imputed"])
+        titles = drawing.axis_titles(axes.axes[pair], axes.shares[pair])
+        return drawing.biplot(
+            pd.DataFrame(axes.scores[:, pair], design.rows.index, titles),
+            axes.by_column(axes.found.vectors).iloc[:, pair],
+            np.sqrt(axes.found.variances[pair]),
+            n=self._scheme.size or len(design.rows),
+            scale=scale,
+            pc_biplot=pc_biplot,
+            color=drawing.colouring(color, design.rows, design),
+            labels=labels,
+            arrows=arrows,
+            ax=ax,
+        )
+
+    def screeplot(
+        self,
+        kind: str = "variance",
+        *,
+        type: str | None = None,
+        npcs: int | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the completed table's scree plot, with the arguments of `PCA.screeplot`.
+
+        A dotted line follows the last component used.
+        """
+        from statdr.plots.canvas import GREY, legend
+
+        count = max(10, self.ncp + 3) if npcs is None else whole("npcs", npcs)
+        found = (self._axes if npcs is None else self._decomposed(count)).found
+        ax = drawing.screeplot(
+            found.variances, found.total, kind=kind, type=type, npcs=count, ax=ax
+        )
+        line = ax.axvline(self.ncp + 0.5, color=GREY, linestyle=":", linewidth=1)
+        legend(ax, [line], [f"ncp = {self.ncp}"])
+        return ax
+
+    def convergenceplot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Plot the largest move of an imputed cell in each pass, on `ax` if given."""
+        from statdr.plots.canvas import GREY, legend
+        from statdr.plots.curves import draw_curves
+
+        changes = self.history.clip(lower=1e-16).rename_axis("Iteration").to_frame()
+        ax = draw_curves(changes, ylabel="Largest change, in standard deviations", ax=ax)
+        ax.set_yscale("log")
+        line = ax.axhline(max(self._threshold, 1e-16), color=GREY, linestyle=":", linewidth=1)
+        legend(ax, [line], ["threshold"])
+        return ax
+
+    def __repr__(self) -> str:
+        missing = self._table.missing
+        chosen = " chosen by cross-validation" if self.cv else ""
+        return (
+            f"Iterative {'FAMD' if self._scheme.factors else 'PCA'} with "
+            f"{counted(self.ncp, 'component')}{chosen}.\n{int(missing.sum()):,} of "
+            f"{missing.size:,} cells ({missing.mean():.1%}) imputed; "
+            f"{'converged' if self.converged else 'not converged'} after "
+            f"{counted(self.iterations, 'iteration')}."
+        )
+
+    def _signed(self, signs: Array) -> Self:
+        return replace(self, _signs=signs if self._signs is None else signs * self._signs)
+
+    @cached_property
+    def _axes(self) -> Ordination:
+        axes = self._decomposed(max(10, self.ncp + 3))
+        return axes if self._signs is None else axes.signed(self._signs)
+
+    def _decomposed(self, count: int) -> Ordination:
+        """Return the completed table's first axes: the model's, and some more to plot."""
+        table, model = self._table, self._outcome.model
+        matrix, weights = Matrix([self._filled.T]), self._scheme.weights
+        used = matrix if table.weights is None else matrix.take(np.flatnonzero(table.weights))
+        divisor = used.shape[0] if weights is None else weights.sum()
+        found = decompose(
+            used,
+            lambda *_: (model.center, model.scale),
+            weights=weights,
+            divisor=divisor,
+            rank=min(count, table.highest_rank(self._scheme.center) + 1),
+        )
+        names = pd.Index([f"PC{k + 1}" for k in range(len(found.variances))])
+        return Ordination(found, table.layout.columns, names, table.design.rows, matrix)
