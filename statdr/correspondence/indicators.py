@@ -1,0 +1,129 @@
+"""Columns of numbers and of 0/1 indicators, as ``mca`` and ``famd`` analyse them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import listing
+from statdr.base.types import Array, Mask, Positions
+from statdr.correspondence.counts import MOST_CODES, measurements
+from statdr.correspondence.solve import axis_names, settled
+from statdr.design import Design, make_design
+from statdr.design.coding import CodedTerm
+from statdr.design.columns import as_factor, spelt
+from statdr.design.frames import as_frame, replace_columns
+from statdr.numerics.decompose import decompose
+from statdr.numerics.moments import is_constant
+from statdr.ordination import Ordination
+
+
+@dataclass(frozen=True, eq=False)
+class Variables:
+    """How a design's columns group into variables.
+
+    Attributes
+    ----------
+    names : Index
+        Of the variables.
+    numbers : array
+        For each column, the position of its variable.
+    categorical : array
+        For each column, whether it indicates a level.
+    """
+
+    names: pd.Index
+    numbers: Positions
+    categorical: Mask
+
+    @classmethod
+    def of(cls, design: Design) -> "Variables":
+        """Read them from a design. Each numeric column is a variable."""
+        names: list[Any] = []
+        widths: list[int] = []
+        factors: list[bool] = []
+        for term in design.recipe.layout:
+            if not isinstance(term, CodedTerm) or all(table is None for _, table in term.factors):
+                names += term.names
+                widths += [1] * len(term.names)
+                factors += [False] * len(term.names)
+            elif len(term.factors) == 1:
+                names.append(term.label)
+                widths.append(len(term.names))
+                factors.append(True)
+            else:
+                raise ValueError(
+                    f"{term.label} is an interaction with a factor, which this method cannot "
+                    "weight. Add a column that combines the levels, and use that."
+                )
+        numbers = np.repeat(np.arange(len(names)), widths)
+        return cls(pd.Index(names, tupleize_cols=False), numbers, np.repeat(factors, widths))
+
+    @cached_property
+    def freedom(self) -> int:
+        """The number of columns, less one for each factor."""
+        return len(self.numbers) - len(np.unique(self.numbers[self.categorical]))
+
+    def sums(self, values: Array) -> Array:
+        """Add up the rows of `values` that belong to each variable."""
+        return np.add.reduceat(values, np.flatnonzero(np.diff(self.numbers, prepend=-1)))
+
+
+def categorical_design(x: Any, data: Any, **options: Any) -> Design:
+    """Return a design of factors alone. A numeric column with a few values holds their codes."""
+    design = make_design(x, data, factors="indicators", **options)
+    variables = Variables.of(design)
+    if variables.categorical.all():
+        return design
+    frame, recoded = as_frame(x if data is None else data), {}
+    for name in design.columns[~variables.categorical]:
+        if name not in design.frame.columns:
+            raise ValueError(f"{name} is numeric. Write factor({name}), or use famd.")
+        position = frame.columns.get_loc(name)
+        recoded[position] = levels = as_factor(frame.iloc[:, position], name)
+        if len(levels.categories) > MOST_CODES:
+            raise measurements(name, len(levels.categories))
+    frame = replace_columns(frame, recoded)
+    return make_design(*((frame,) if data is None else (x, frame)), factors="indicators", **options)
+
+
+def analyse(design: Design, variables: Variables, nd: int | None, spread: int) -> Ordination:
+    """Decompose numbers at unit variance beside indicators over ``sqrt(spread * share)``."""
+    n = len(design.rows)
+    if n < 2:
+        raise ValueError(f"This method needs two rows or more ({design.rows.describe()}).")
+    weight = float(n if design.weights is None else design.weights.sum())
+
+    def standardize(mean: Array, squares: Array) -> tuple[Array, Array]:
+        if (constant := is_constant(mean, squares, weight)).any():
+            names = variables.names[np.unique(variables.numbers[constant])]
+            raise ValueError(
+                f"Column {listing(names)} is constant in the rows used, so it cannot tell them "
+                f'apart. Drop it, or write "- {spelt(names[0])}" in a formula.'
+            )
+        return mean, np.sqrt(np.where(variables.categorical, spread * mean, squares / weight))
+
+    rank = max(1, min(n - 1, variables.freedom, nd or n))
+    found = settled(
+        decompose(design.matrix, standardize, weights=design.weights, divisor=weight, rank=rank)
+    )
+    return Ordination(
+        found, design.columns, axis_names(found), design.rows, design, design.weights, weight
+    )
+
+
+def cross_squares(axes: Ordination, columns: Mask) -> Array:
+    """Return the sums of squares of some `columns` of the analysed covariance matrix.
+
+    For indicators that is each category's inertia in the Burt table.
+    """
+    found = axes.found
+    if found.variances.sum() > (1 - 1e-13) * found.total:
+        return found.vectors[columns] ** 2 @ found.variances**2
+    chosen = np.flatnonzero(columns)
+    picks = np.zeros((len(columns), len(chosen)))
+    picks[chosen, np.arange(len(chosen))] = 1 / found.scale[chosen]
+    cross = axes.matrix.gram_product(picks, found.center, axes.weights, implicit=False)
+    return np.sum((cross / (found.scale[:, None] * axes.divisor)) ** 2, axis=0)

@@ -1,0 +1,87 @@
+"""New rows of counts, matched to the columns of a correspondence analysis."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import counted, listing, suggestion
+from statdr.base.types import Mask, Positions
+from statdr.correspondence.counts import Counts, cross_tabulate, is_sparse, read_table
+from statdr.design import Rows, apply_recipe, make_design
+from statdr.design.columns import level_text
+from statdr.design.frames import as_frame
+from statdr.numerics.matrix import Matrix
+
+
+def new_profiles(
+    newdata: Any, columns: pd.Index, fitted: Mask, formula: str | None
+) -> tuple[Rows, Matrix]:
+    """Return which rows of `newdata` have a profile over the `fitted` columns, and the profiles."""
+    wanted = columns[fitted]
+    unlabelled = hasattr(newdata, "tocsr") or isinstance(newdata, np.ndarray | list | tuple)
+    if isinstance(newdata, pd.Series):
+        newdata = newdata.to_frame().T.infer_objects()
+    elif isinstance(newdata, np.ndarray | list | tuple) and all(map(np.isscalar, newdata)):
+        newdata = [newdata]
+    if not is_sparse(newdata):
+        newdata = as_frame(newdata, "rows", borrow=True)
+    if unlabelled and isinstance(getattr(newdata, "columns", pd.RangeIndex(0)), pd.RangeIndex):
+        positions = _by_position(newdata.shape[1], fitted)
+    else:
+        positions = _by_name(newdata.columns, wanted)
+    if formula is not None and positions.max() < 0:
+        table = _tabulated(formula, newdata, columns, wanted)
+    elif positions.min() < 0:
+        lacking = wanted[positions < 0]
+        raise ValueError(
+            f"The new rows have no column {listing(lacking)}. Give each of the fit's columns, with "
+            f"0 where nothing was counted.{suggestion(lacking[0], newdata.columns)}"
+        )
+    elif is_sparse(newdata):
+        table = read_table(newdata)
+        table = Counts(table.values[:, positions], table.rows, wanted)
+    else:
+        table = _dense(newdata.take(positions, axis=1), wanted)
+    filled = table.margins[0] > 0
+    rows = Rows(table.rows, kept=None if filled.all() else np.flatnonzero(filled), pad=True)
+    return rows, table.part(filled, np.ones(len(wanted), dtype=bool)).profiles()
+
+
+def _by_position(width: int, fitted: Mask) -> Positions:
+    if width not in (len(fitted), fitted.sum()):
+        raise ValueError(
+            f"The new rows have {counted(width, 'column')}, but the fit has {fitted.sum():,}."
+        )
+    return np.flatnonzero(fitted) if width == len(fitted) else np.arange(width)
+
+
+def _by_name(given: pd.Index, wanted: pd.Index) -> Positions:
+    """Return where each of `wanted` is, under any spelling of a level; -1 if it is absent."""
+    positions = given.get_indexer(wanted)
+    if positions.min() < 0:
+        place = {level_text(label): i for i, label in enumerate(given)}
+        positions[positions < 0] = [place.get(level_text(x), -1) for x in wanted[positions < 0]]
+    return positions
+
+
+def _dense(frame: pd.DataFrame, wanted: pd.Index) -> Counts:
+    """Return counts in which an incomplete row is empty, so that it gets no position."""
+    numbers = make_design(pd.DataFrame(np.zeros((1, len(wanted))), columns=frame.columns)).recipe
+    design = apply_recipe(numbers, frame)
+    values = design.rows.label(design.matrix.read()).fillna(0).to_numpy()
+    return Counts(values, frame.index, wanted)
+
+
+def _tabulated(formula: str, data: Any, columns: pd.Index, wanted: pd.Index) -> Counts:
+    """Cross-tabulate new data as the fit's own were. A level that they lack counts zero."""
+    from scipy import sparse
+
+    table = cross_tabulate(formula, data)[0]
+    if len(unseen := table.columns[_by_name(columns, table.columns) < 0]):
+        raise ValueError(
+            f"{columns.name!r} has the level {listing(unseen)}, which the fit never saw. It knows "
+            f"{listing(columns, 10)}.{suggestion(unseen[0], columns)}"
+        )
+    padded = sparse.hstack([sparse.csr_array(table.values), sparse.csr_array((len(table.rows), 1))])
+    return Counts(padded.tocsr()[:, _by_name(table.columns, wanted)], table.rows, wanted)

@@ -1,0 +1,60 @@
+"""What ``mca`` and ``famd`` share: their rows are records of several variables."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.types import Array
+from statdr.correspondence.indicators import Variables, cross_squares
+from statdr.correspondence.maps import JointMap
+from statdr.design import Recipe, Rows, apply_recipe
+from statdr.numerics.matrix import Matrix
+from statdr.ordination.sampling import RowSampling
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RecordMap(JointMap):
+    """A map of records, which places new ones by its recipe."""
+
+    _recipe: Recipe
+    _variables: Variables
+
+    @property
+    def eta2(self) -> pd.DataFrame:
+        """The share of each dimension's row variance that each variable explains.
+
+        That is a factor's squared correlation ratio, and a number's squared correlation.
+        """
+        axes, variables = self._ordination, self._variables
+        found = axes.found
+        spread = found.scale**2 / np.where(variables.categorical, found.center, found.scale**2)
+        shares = variables.sums(found.vectors**2 * spread[:, None]) * found.variances
+        return pd.DataFrame(shares, variables.names, axes.axes)
+
+    def predict(self, newdata: Any = None) -> pd.DataFrame:
+        """Give the principal coordinates of new rows."""
+        axes = self._ordination
+        if newdata is None:
+            return axes.by_row(axes.scores.copy())
+        rows, matrix = self._new_rows(newdata)
+        return rows.label(axes.found.project(matrix), axes.axes)
+
+    @cached_property
+    def _burt(self) -> Array:
+        """Each category's inertia in the Burt table."""
+        return cross_squares(self._ordination, self._variables.categorical)
+
+    def _sampling(self) -> RowSampling:
+        return RowSampling(self._ordination, self._variables.numbers, self._variables.categorical)
+
+    def _new_rows(self, newdata: Any) -> tuple[Rows, Matrix]:
+        design = apply_recipe(self._recipe, newdata)
+        return design.rows, design.matrix
+
+    def _describe_rows(self) -> str:
+        axes = self._ordination
+        assert axes.rows is not None
+        return f"divisor n{'' if axes.weights is None else '; weighted'}. {axes.rows.describe()}."

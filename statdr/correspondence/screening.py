@@ -1,0 +1,82 @@
+"""Which rows and columns of a table are active, supplementary, empty, or only its totals."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import counted, listing, suggestion, warn
+from statdr.base.types import Mask
+from statdr.correspondence.counts import Counts
+
+_NOUNS = ("row", "column")
+_TOTAL = re.compile(r"((grand|row|col|column)\W?)?(totals?|sum|all|margin)", re.IGNORECASE)
+
+
+def named(labels: Any, among: pd.Index, argument: str) -> Mask:
+    """Tell which of `among` a user's label, or list of labels, names."""
+    if labels is None:
+        return np.zeros(len(among), dtype=bool)
+    single = not pd.api.types.is_list_like(labels) or (
+        isinstance(labels, tuple) and among.nlevels > 1
+    )
+    wanted = [labels] if single else list(labels)
+    lacking = [
+        x
+        for x in wanted
+        if isinstance(x, bool | np.bool_) != (among.dtype == bool) or x not in among
+    ]
+    if lacking:
+        raise ValueError(
+            f"{argument} takes labels, and the table has no {listing(lacking)} among "
+            f"{listing(among)}.{suggestion(lacking[0], among)}"
+        )
+    chosen = np.zeros(len(among), dtype=bool)
+    for label in wanted:
+        chosen[among.get_loc(label)] = True
+    return chosen
+
+
+def active_part(table: Counts, rows: Mask, columns: Mask) -> tuple[Counts, Mask, Mask]:
+    """Return the table of these `rows` and `columns` less its empty ones, and which are left."""
+    rows, columns = rows.copy(), columns.copy()
+    part = table.part(rows, columns)
+    filled = [sums > 0 for sums in part.margins]
+    rows[rows], columns[columns] = filled
+    if min(rows.sum(), columns.sum()) < 2:
+        raise ValueError(
+            "Correspondence analysis needs two rows and two columns that are neither all zero nor "
+            f"supplementary, and has {counted(rows.sum(), 'row')} and "
+            f"{counted(columns.sum(), 'column')}."
+        )
+    return part.part(*filled), rows, columns
+
+
+def warn_empty(labels: pd.Index, noun: str) -> None:
+    """Say that these rows, or columns, were left out."""
+    if len(labels):
+        warn(f"Left out {counted(len(labels), noun)} with all counts zero: {listing(labels)}.")
+
+
+def refuse_totals(table: Counts, active: tuple[Mask, Mask] | None, *, anywhere: bool) -> None:
+    """Raise if an `active` row or column is the sum of all the others.
+
+    Only the first and last are suspected, and those with a name such as Total, unless `anywhere`.
+    """
+    for axis, (labels, noun) in enumerate(zip((table.rows, table.columns), _NOUNS, strict=True)):
+        sums, across = table.margins[axis], table.margins[1 - axis]
+        filled, largest = np.flatnonzero(sums), int(sums.argmax())
+        if len(filled) < 3 or (active is not None and not active[axis][largest]):
+            continue
+        called = bool(_TOTAL.fullmatch(str(labels[largest]).strip()))
+        if not (anywhere or called or largest in filled[[0, -1]]):
+            continue
+        line = table.line(largest, axis)
+        rounded = called and np.any(line != np.round(line))  # Published percentages seldom add up.
+        if np.allclose(line, across - line, rtol=0.01 if rounded else 1e-6, atol=0):
+            raise ValueError(
+                f"The {noun} {listing([labels[largest]])} is the sum of the other {noun}s, so it "
+                "looks like a total, which would halve every inertia. Drop it, or name it in "
+                f"sup{noun[:3]}. If it is real data, pass check_margins=False."
+            )
