@@ -7,7 +7,7 @@ import numpy as np
 
 from statdr.base.progress import track
 from statdr.base.types import Array, Mask, Positions
-from statdr.numerics.completion import Completion, Scheme
+from statdr.numerics.iterative import Completion, Scheme
 from statdr.numerics.moments import is_constant
 from statdr.numerics.threads import parallel_map
 

@@ -7,7 +7,7 @@ from statdr.base.types import Seed
 from statdr.imputation.layout import read_incomplete
 from statdr.imputation.rank import choose_rank
 from statdr.imputation.result import Imputation
-from statdr.numerics.completion import Completion
+from statdr.numerics.iterative import Completion
 
 
 def imputePCA(

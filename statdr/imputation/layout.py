@@ -12,7 +12,7 @@ from statdr.base.checks import counted, flag, listing, number, one_of, warn
 from statdr.base.types import Array, Mask, Positions
 from statdr.design import Design, Recipe, apply_recipe, frames, make_design
 from statdr.design.columns import is_factor, spelt
-from statdr.numerics.completion import Scheme
+from statdr.numerics.iterative import Scheme
 from statdr.numerics.moments import is_constant
 
 

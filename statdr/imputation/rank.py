@@ -11,7 +11,7 @@ from statdr.base.result import Result
 from statdr.base.types import Seed
 from statdr.imputation import criteria
 from statdr.imputation.layout import Incomplete, read_incomplete
-from statdr.numerics.completion import Scheme
+from statdr.numerics.iterative import Scheme
 from statdr.tables import Summary, Table
 
 if TYPE_CHECKING:

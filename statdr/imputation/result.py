@@ -14,8 +14,8 @@ from statdr.base.types import Array
 from statdr.design.frames import appended
 from statdr.imputation.layout import Incomplete
 from statdr.imputation.rank import RankChoice
-from statdr.numerics.completion import Completion, Outcome, Scheme
 from statdr.numerics.decompose import decompose
+from statdr.numerics.iterative import Completion, Outcome, Scheme
 from statdr.numerics.matrix import Matrix
 from statdr.ordination import Ordination, drawing
 from statdr.ordination.signs import align_signs, flip_signs
