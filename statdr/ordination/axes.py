@@ -48,7 +48,7 @@ class Ordination:
         """The table, before centring and scaling."""
         if self.source is not None:
             return self.source.matrix if isinstance(self.source, Design) else self.source
-        if self.found.variances.sum() < (1 - 1e-12) * self.found.total:
+        if len(self.present_rows) and not self.is_complete:
             raise ValueError(
                 "This needs the data, which a truncated fit of a large NumPy array does not keep. "
                 "Fit a DataFrame, or keep every component."
@@ -58,9 +58,34 @@ class Ordination:
     @cached_property
     def scores(self) -> Array:
         """The rows' principal coordinates."""
+        if self.known_scores is not None:
+            return self.known_scores
+        return self.found.project(self.matrix)
+
+    @property
+    def present_rows(self) -> Rows:
+        """The rows, for work that cannot do without them."""
         if self.rows is None:
             raise ValueError("This needs rows, and the fit had only a covariance matrix.")
-        return self.found.project(self.matrix) if self.known_scores is None else self.known_scores
+        return self.rows
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the axes hold all the variance."""
+        return bool(self.found.variances.sum() >= (1 - 1e-12) * self.found.total)
+
+    @property
+    def rank(self) -> int:
+        """The number of axes whose variance is more than rounding."""
+        return int(np.sum(self.found.variances > self.rounding))
+
+    @property
+    def rounding(self) -> float:
+        """The variance that rounding alone could give an axis."""
+        found = self.found
+        if self.rows is None:
+            return 1e-15 * found.total
+        return float(1e-26 * found.total + 1e-30 * np.sum(np.square(found.center / found.scale)))
 
     @property
     def shares(self) -> Array:
@@ -84,8 +109,7 @@ class Ordination:
 
     def by_row(self, values: Array) -> pd.DataFrame:
         """Label rows by axes. The array is shared, not copied."""
-        assert self.rows is not None
-        return self.rows.label(values, self.axes)
+        return self.present_rows.label(values, self.axes)
 
     def by_column(self, values: Array) -> pd.DataFrame:
         """Label columns by axes. The array is shared, not copied."""
@@ -96,7 +120,9 @@ class Ordination:
         if which == "columns":
             return self.by_column(100 * self.found.vectors**2)
         squares = self.scores**2 if self.weights is None else self.scores**2 * self.weights[:, None]
-        return self.by_row(100 * ratio(squares, self.found.variances * self.divisor))
+        variances = np.where(self.found.variances > self.rounding, self.found.variances, 0)
+        squares *= ratio(np.float64(100), variances * self.divisor)
+        return self.by_row(squares)
 
     def cos2(self, which: str) -> pd.DataFrame:
         """Return each axis's share of the squared length of the ``"rows"`` or ``"columns"``."""
@@ -108,6 +134,6 @@ class Ordination:
         return self.by_row(ratio(self.scores**2, lengths[:, None]))
 
 
-def ratio(part: Array, whole: Array) -> Array:
+def ratio(part: Array | np.float64, whole: Array) -> Array:
     """Divide, giving NaN where `whole` is zero."""
     return part / np.where(whole > 0, whole, np.nan)

@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import flag, number, whole
-from statdr.base.types import Array
-from statdr.design import Design, Recipe, apply_recipe
+from statdr.base.checks import flag, generator, number, one_of, whole
+from statdr.base.types import Array, Seed
+from statdr.design import Recipe, Rows, apply_recipe
+from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import sample_size
-from statdr.ordination import OrdinationResult, drawing
+from statdr.ordination import NumericResult, drawing
+from statdr.ordination.sampling import CovarianceSampling, RowSampling
+from statdr.pca.outliers import Outliers, outliers
+from statdr.pca.rotated import RotatedPCA, rotate
 from statdr.tables import Summary, Table, fixed, significant
 
 if TYPE_CHECKING:
@@ -19,13 +23,17 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PCA(OrdinationResult):
+class PCA(NumericResult):
     """Principal components. The first element of each loading vector is non-negative."""
 
     _recipe: Recipe
     _variances: Array
     _preparation: str
     _given_rows: int | None = None
+    _centred: bool = False
+    _scaled: bool = False
+    _from_covmat: bool = False
+    _rules: ClassVar[tuple[str, ...]] = (*NumericResult._rules, "gavish-donoho", "cv")
 
     @cached_property
     def sdev(self) -> pd.Series:
@@ -77,25 +85,6 @@ class PCA(OrdinationResult):
         rows = self._ordination.rows
         return self._given_rows or (None if rows is None else len(rows))
 
-    def predict(self, newdata: Any = None) -> pd.DataFrame:
-        """Give the scores of new rows.
-
-        Parameters
-        ----------
-        newdata : table, optional
-            Its columns are matched by name. By default, the training rows.
-
-        Returns
-        -------
-        DataFrame
-            One row for each row given, NaN where that is incomplete.
-        """
-        axes = self._ordination
-        if newdata is None:
-            return axes.by_row(axes.scores.copy())
-        design, scores = self._project(newdata)
-        return design.rows.label(scores, axes.axes)
-
     def reconstruct(self, ncomp: int | None = None, *, newdata: Any = None) -> pd.DataFrame:
         """Approximate the table from its first components, in its own units.
 
@@ -113,12 +102,63 @@ class PCA(OrdinationResult):
         axes = self._ordination
         count = len(axes.axes) if ncomp is None else whole("ncomp", ncomp, 0, len(axes.axes))
         if newdata is None:
-            scores, rows = axes.scores, axes.rows
+            rows, scores = axes.present_rows, axes.scores
         else:
-            design, scores = self._project(newdata)
-            rows = design.rows
-        assert rows is not None
+            rows, matrix = self._new_rows(newdata)
+            scores = axes.found.first(count).project(matrix)
         return rows.label(axes.rebuild(scores[:, :count]), axes.columns)
+
+    def rotate(self, method: str = "varimax", *, ncomp: int | None = None) -> RotatedPCA:
+        """Rotate the first loadings, times their standard deviations, towards a simple pattern.
+
+        Parameters
+        ----------
+        method : {"varimax", "promax"}
+            Varimax, with Kaiser's normalisation, keeps the components uncorrelated. Promax starts
+            from it and lets them correlate.
+        ncomp : int, optional
+            How many to rotate. By default as many as `select_ncomp` chooses, and at least two.
+
+        Returns
+        -------
+        RotatedPCA
+
+        Examples
+        --------
+        >>> fit = sd.prcomp(sd.data("USArrests"), scale=True)
+        >>> fit.rotate(ncomp=2).loadings["RC1"].round(2).tolist()
+        [0.94, 0.92, 0.07, 0.73]
+        """
+        method = one_of("method", method, ("varimax", "promax"))
+        return rotate(self, method, self._size(ncomp, 2, 0))
+
+    def outliers(
+        self, newdata: Any = None, *, ncomp: int | None = None, alpha: float = 0.01, seed: Seed = 0
+    ) -> Outliers:
+        """Find the rows that lie far out along the first components, or far from them.
+
+        Parameters
+        ----------
+        newdata : table, optional
+            Rows to judge against the fit. By default, the training rows.
+        ncomp : int, optional
+            By default as many as `select_ncomp` chooses, and at least one.
+        alpha : float
+            The chance that an ordinary row exceeds each of the two limits.
+        seed : int or Generator
+            For the default `ncomp`, and for the folds that set Q's limit for new rows.
+
+        Returns
+        -------
+        Outliers
+
+        Examples
+        --------
+        >>> sd.prcomp(sd.data("USArrests"), scale=True).outliers(ncomp=2).flagged.tolist()
+        ['Alaska']
+        """
+        alpha, rng = number("alpha", alpha, 0, 1, strict=True), generator(seed)
+        return outliers(self, newdata, self._size(ncomp, 1, seed), alpha, rng)
 
     def summary(self, loadings: bool = False, *, cutoff: float = 0.1) -> Summary:
         """Tabulate the importance of the components.
@@ -164,6 +204,7 @@ class PCA(OrdinationResult):
         scale: float = 1,
         pc_biplot: bool = False,
         color: Any = None,
+        ellipse: bool | float = False,
         labels: bool | int | None = None,
         arrows: int = 20,
         ax: "Axes | None" = None,
@@ -181,6 +222,8 @@ class PCA(OrdinationResult):
             Divide that factor by ``sqrt(n)``, so that arrows' inner products are covariances.
         color : array or column name, optional
             Groups, which get a legend, or numbers, which get a colour bar.
+        ellipse : bool or float
+            Draw each group's centre, and the normal ellipse that holds 95%, or this share, of it.
         labels : bool or int, optional
             Label all rows, none, or so many of the most extreme. By default all, if they are few.
         arrows : int
@@ -195,21 +238,17 @@ class PCA(OrdinationResult):
         """
         axes = self._ordination
         pair = drawing.plane(choices, len(axes.axes))
-        scores = axes.scores[:, pair]
-        assert axes.rows is not None
-        n = len(axes.rows)
+        n = len(axes.present_rows)
         return drawing.biplot(
-            pd.DataFrame(
-                scores, axes.rows.index, drawing.axis_titles(axes.axes[pair], axes.shares[pair])
-            ),
+            self._points(pair),
             self.loadings.iloc[:, pair],
             np.sqrt(axes.found.variances[pair]),
             n=n if axes.weights is None else sample_size(axes.weights.sum(), n),
             scale=scale,
             pc_biplot=pc_biplot,
-            color=drawing.colouring(
-                color, axes.rows, axes.source if isinstance(axes.source, Design) else None
-            ),
+            color=self._colouring(color),
+            ellipse=ellipse,
+            weights=axes.weights,
             labels=labels,
             arrows=arrows,
             ax=ax,
@@ -222,11 +261,28 @@ class PCA(OrdinationResult):
         loadings = Table("loadings", self.loadings, "Loadings:", fixed(4), most=10)
         return repr(Summary(sdev, loadings, self._footnote()))
 
-    def _project(self, newdata: Any) -> tuple[Design, Array]:
+    def _new_rows(self, newdata: Any) -> tuple[Rows, Matrix]:
         if np.isnan(self._ordination.found.center).any():
             raise ValueError('New rows need a centre. Pass covmat={"cov": ..., "center": ...}.')
         design = apply_recipe(self._recipe, newdata)
-        return design, self._ordination.found.project(design.matrix)
+        return design.rows, design.matrix
+
+    def _sampling(self) -> RowSampling:
+        widths = [run.stop - run.start for run in self._recipe.terms.values()]
+        axes, variable = self._ordination, np.repeat(np.arange(len(widths)), widths)
+        if self._from_covmat:
+            return CovarianceSampling(axes, variable, rows=self._given_rows)
+        return RowSampling(axes, variable, centred=self._centred, scaled=self._scaled)
+
+    def _spectrum(self) -> tuple[Array, float]:
+        return self._variances, self._ordination.found.total
+
+    def _size(self, ncomp: int | None, least: int, seed: Seed) -> int:
+        """Return a user's `ncomp`, or parallel analysis's choice among the components kept."""
+        rank = self._ordination.rank
+        if ncomp is not None:
+            return whole("ncomp", ncomp, 1, rank)
+        return rank if rank <= least else min(rank, max(least, self.select_ncomp(seed=seed)))
 
     def _footnote(self) -> str:
         axes = self._ordination

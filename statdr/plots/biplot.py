@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from statdr.base.types import Array
-from statdr.plots.canvas import BLUE, GREY, ORANGE, canvas, origin_lines, titles
+from statdr.plots.canvas import BLUE, GREY, INK, ORANGE, canvas, origin_lines, titles
+from statdr.plots.ellipses import draw_ellipses, outlines
 from statdr.plots.labels import Labeller
 from statdr.plots.points import draw_points, to_label
 
@@ -19,6 +20,8 @@ def draw_biplot(
     color: pd.Series | None = None,
     labels: bool | int | None = None,
     most_arrows: int = 20,
+    ellipse: float | None = None,
+    weights: Array | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw two columns of `points` and of `arrows`. The points' columns name the axes.
@@ -28,7 +31,8 @@ def draw_biplot(
     """
     ax = canvas(ax, (6.8 if color is None else 8.2, 6.6), box=True)
     xy, tips = points.to_numpy(), arrows.to_numpy()
-    low, high = min(xy.min(), 0), max(xy.max(), 0)
+    drawn = [xy, *(outlines(xy, color, ellipse, weights).values() if ellipse else ())]
+    low, high = min(0, *map(np.min, drawn)), max(0, *map(np.max, drawn))
     reach = max(-low, high) or 1.0
     low, high = min(low, -0.6 * reach), max(high, 0.6 * reach)
     ratio = 1.12 * max(tips.min() / low, tips.max() / high) or 1.0
@@ -36,18 +40,25 @@ def draw_biplot(
     ax.set(xlim=limits, ylim=limits, aspect="equal")
     origin_lines(ax)
     shades = draw_points(ax, xy, color, BLUE)
-    ink = ORANGE if color is None else "#222222"
-    longest = np.sort(np.argsort(-np.hypot(*tips.T), kind="stable")[:most_arrows])
-    draw_arrows(ax, tips / ratio, longest, ink)
+    ink = ORANGE if color is None else INK
+    if ellipse:
+        draw_ellipses(ax, xy, color, ellipse, weights)
+    shown = longest(tips, most_arrows)
+    draw_arrows(ax, tips / ratio, shown, ink)
     titles(ax, *points.columns)
     scaled = (lambda x: x * ratio, lambda x: x / ratio)
     for twin in (ax.secondary_xaxis("top", scaled), ax.secondary_yaxis("right", scaled)):
         twin.tick_params(colors=ink, labelsize="small")
     labeller = Labeller(ax, xy)
-    labeller.at_tips(tips[longest] / ratio, arrows.index[longest], ink)
+    labeller.at_tips(tips[shown] / ratio, arrows.index[shown], ink)
     chosen = to_label(xy, points.index, labels)
     labeller.near(xy[chosen], points.index[chosen], [shades[i] for i in chosen])
     return ax
+
+
+def longest(tips: Array, most: int) -> np.ndarray:
+    """Return the positions of the `most` longest arrows."""
+    return np.sort(np.argsort(-np.hypot(*tips.T), kind="stable")[:most])
 
 
 def draw_arrows(ax: Axes, tips: Array, shown: np.ndarray, color: str) -> None:

@@ -11,6 +11,7 @@ from statdr.plots.canvas import (
     BLUE,
     GREY,
     LIGHT,
+    ORANGE,
     canvas,
     colours,
     legend,
@@ -21,15 +22,36 @@ from statdr.plots.canvas import (
 
 
 def draw_scree(
-    values: pd.Series, *, bars: bool, xlabel: str, top: float | None = None, ax: Axes | None = None
+    values: pd.Series,
+    *,
+    bars: bool,
+    xlabel: str,
+    top: float | None = None,
+    band: np.ndarray | None = None,
+    chosen: int | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw one value a component. The Series' name labels the axis."""
+    """Draw one value a component. The Series' name labels the axis.
+
+    `band` has two rows, the bounds of what chance gives. A line follows the `chosen` components.
+    """
     ax = canvas(ax)
     x = np.arange(1, len(values) + 1)
     if bars:
         ax.bar(x, values.to_numpy(), color=BLUE, width=0.75)
     else:
         ax.plot(x, values.to_numpy(), "o-", color=BLUE, markersize=4 if len(x) < 30 else 2.5)
+    keys: dict[str, Any] = {}
+    if band is not None:
+        wide = np.concatenate([[0.4], x, [len(x) + 0.6]])
+        low, high = np.pad(band, ((0, 0), (1, 1)), mode="edge")
+        shade = ax.fill_between(wide, low, high, color=ORANGE, alpha=0.2, linewidth=0)
+        edge = ax.plot(wide, high, color=ORANGE, linewidth=0.9, zorder=1.5)[0]
+        keys["by chance, 5% to 95%"] = (shade, edge)
+    if chosen is not None:
+        keys[f"chosen: {chosen}"] = ax.axvline(chosen + 0.5, color=GREY, linestyle=":", linewidth=1)
+    if keys:
+        legend(ax, list(keys.values()), keys, loc="lower right" if top else "upper right")
     ax.set_ylim(0 if values.min() >= 0 else None, top)
     ax.set_xlim(0.4, len(x) + 0.6)
     ax.set_xticks(x) if len(x) <= 15 else whole_ticks(ax.xaxis)

@@ -5,14 +5,24 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.transforms import Bbox
+from matplotlib.text import Annotation, Text
 
 from statdr.base.types import Array
-from statdr.plots.canvas import LIGHT, literal
+from statdr.plots.canvas import literal
+
+_ANGLES = np.radians(np.arange(0, 360, 22.5))
+_WAYS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_BESIDE = 2.6
+"""The gap, in points, of a label that needs no leader line."""
+_HALO = {"boxstyle": "round,pad=0.12", "facecolor": "white", "edgecolor": "none", "alpha": 0.8}
 
 
 class Labeller:
     """Places labels on Axes whose limits, titles and legend are final.
+
+    Each label takes the cheapest free place on rings round its point. A place costs more if it is
+    far, covers a point or a line, or is as near to another point as to its own. A label that is
+    not right beside its point is tied to it by a line. All lengths here are in printer's points.
 
     Parameters
     ----------
@@ -24,47 +34,34 @@ class Labeller:
 
     def __init__(self, ax: Axes, points: Array) -> None:
         self.ax = ax
-        self.points = points if len(points) <= 600 else points[:0]
-        self.lines: list[Array] = []
-        self.boxes: list[Bbox] = []
         figure = ax.get_figure(root=True)
         assert figure is not None
         if engine := figure.get_layout_engine():  # Text sizes count only at the Axes' final size.
             engine.execute(figure)
         ax.apply_aspect()
-        inches = min(ax.bbox.width, ax.bbox.height) / figure.dpi
-        self.size = float(np.clip(1.45 * inches, 5.5, 8))
+        self._unit = figure.dpi / 72
+        self._frame = ax.bbox.get_points() / self._unit
+        self._side = float(np.min(self._frame[1] - self._frame[0]))
+        self.size = float(np.clip(self._side / 50, 5.5, 8))
+        self._crowded = len(points) > 600
+        self._dots = self._place(points[:0] if self._crowded else points)
+        self._marks = np.empty((0, 2))
+        self._boxes = np.empty((0, 2, 2))
+
+    def avoid(self, tips: Array) -> None:
+        """Keep labels off the arrows from the origin to `tips`."""
+        for tip in self._place(tips):
+            self._trace(self._place(np.zeros((1, 2)))[0], tip)
+        self._dots = np.vstack([self._dots, self._place(tips)])
 
     def at_tips(self, tips: Array, labels: Sequence[Any], color: Any) -> None:
         """Label arrows from the origin at their tips, or nearby where that place is taken."""
-        self.lines += [np.array([[0, 0], tip]) for tip in tips]
-        size, crowded = self.size + 1, []
-        on_screen = self.ax.transData.transform(tips) - self.ax.transData.transform((0, 0))
-        shafts = self.ax.transData.transform(
-            (np.linspace(0.2, 1, 30)[:, None, None] * tips).reshape(-1, 2)
-        )
-        for i in np.argsort(-np.hypot(*on_screen.T), kind="stable"):
-            x, y = on_screen[i] / (np.hypot(*on_screen[i]) or 1)
-            text = self.ax.annotate(
-                str(labels[i]),
-                tuple(tips[i]),
-                xytext=(3 * x, 3 * y),
-                textcoords="offset points",
-                ha="left" if x > 0.5 else "right" if x < -0.5 else "center",
-                va="bottom" if y > 0.5 else "top" if y < -0.5 else "center",
-                color=color,
-                fontsize=size,
-                in_layout=False,
-            )
-            literal([text])
-            box = text.get_window_extent()
-            inside = self.ax.bbox.count_contains(box.corners()) == 4
-            if inside and not box.padded(1).count_overlaps(self.boxes) + box.count_contains(shafts):
-                self._reserve(box)
-            else:
-                text.remove()
-                crowded.append(i)
-        self.near(tips[crowded], [labels[i] for i in crowded], color, size=size, reach=0.3)
+        self.avoid(tips)
+        shafts = self._place(tips) - self._place(np.zeros((1, 2)))
+        lengths = np.hypot(*shafts.T)
+        for i in np.argsort(-lengths, kind="stable"):
+            text = self._text(labels[i], tips[i], color, self.size + 1, halo=True)
+            self._settle(text, 0.3, shafts[i] / (lengths[i] or 1), 4)
 
     def near(
         self,
@@ -77,50 +74,71 @@ class Labeller:
     ) -> None:
         """Label points, the first with first choice. A label that finds no room is left out.
 
-        `color` is one colour, or a list with one for each label.
+        `color` is one colour, or a list with one for each label. `reach` is the farthest that a
+        label may go, as a share of the plot's side.
         """
-        if not len(points):
-            return
-        import textalloc
+        for i, (point, label) in enumerate(zip(points, labels, strict=True)):
+            ink = color[i] if isinstance(color, list) else color
+            text = self._text(label, point, ink, size or self.size, halo=self._crowded)
+            self._settle(text, reach, np.array([0.6, 0.8]), 0.2)
 
-        allocate: Any = textalloc.allocate  # Its annotations refuse its own defaults.
-        *_, texts, _ = allocate(
-            self.ax,
-            points[:, 0],
-            points[:, 1],
-            [str(label).replace("$", r"\$") or " " for label in labels],
-            x_scatter=self.points[:, 0] if len(self.points) else None,
-            y_scatter=self.points[:, 1] if len(self.points) else None,
-            x_lines=[line[:, 0] for line in self.lines] or None,
-            y_lines=[line[:, 1] for line in self.lines] or None,
-            textsize=size or self.size,
-            textcolor=color,
-            margin=0.003,
-            min_distance=0.007,
-            max_distance=reach,
-            nbr_candidates=400,
-            draw_lines=False,
-            draw_all=False,
+    def _place(self, points: Array) -> Array:
+        return self.ax.transData.transform(points).reshape(-1, 2) / self._unit
+
+    def _trace(self, start: Array, end: Array) -> None:
+        """Keep later labels off a line."""
+        steps = int(np.hypot(*(end - start)) / 3) + 2
+        self._marks = np.vstack([self._marks, np.linspace(start, end, steps)])
+
+    def _text(self, label: Any, point: Array, color: Any, size: float, halo: bool) -> Annotation:
+        style: dict[str, Any] = {"ha": "center", "va": "center", "in_layout": False, "zorder": 4}
+        style |= {"color": color, "fontsize": size, "bbox": _HALO if halo else None}
+        text = self.ax.annotate(
+            str(label), tuple(point), (0, 0), textcoords="offset points", **style
         )
-        leaders: list[Any] = []
-        for text, label, point in zip(texts, labels, points, strict=True):
-            if text is None:
-                continue
-            text.set(text=str(label), in_layout=False, zorder=4)
-            literal([text])
-            box, start = text.get_window_extent(), self.ax.transData.transform(point)
-            self._reserve(box)
-            end = np.clip(start, box.min, box.max)
-            if np.hypot(*(end - start)) > 0.018 * self.ax.bbox.width:
-                leaders.append([point, self.ax.transData.inverted().transform(end), [np.nan] * 2])
-        if leaders:
-            line = np.concatenate(leaders).T
-            self.ax.plot(*line, color=LIGHT, linewidth=0.6, zorder=1, scalex=False, scaley=False)
+        literal([text])
+        return text
 
-    def _reserve(self, box: Bbox) -> None:
-        """Keep later labels off `box`. textalloc avoids lines, so give it the two diagonals."""
-        self.boxes.append(box)
-        (left, bottom), (right, top) = self.ax.transData.inverted().transform(box.get_points())
-        self.lines += [
-            np.array([[left, a], [right, b]]) for a in (bottom, top) for b in (bottom, top)
+    def _settle(self, text: Annotation, reach: float, liked: Array, liking: float) -> None:
+        """Move a label to its best place, which lies the `liked` way if all else is equal."""
+        point = self._place(np.array([text.xy]))[0]
+        half = Text.get_window_extent(text).size / self._unit / 2 + 0.4
+        rings = np.append(_BESIDE, np.geomspace(8, max(reach * self._side, 16), 6))
+        gaps, ways = rings.repeat(len(_WAYS)), np.tile(_WAYS, (len(rings), 1))
+        ends = point + ways * gaps[:, None]
+        centres = ends + half * np.clip(1.5 * ways, -1, 1)
+        apart = np.abs(centres[:, None] - self._boxes[:, 0]) >= half + self._boxes[:, 1] + [1.5, 0]
+        inside = (centres - half >= self._frame[0]) & (centres + half <= self._frame[1])
+        free = np.flatnonzero(apart.any(axis=2).all(axis=1) & inside.all(axis=1))
+        if not len(free):
+            text.remove()
+            return
+        gaps, ways, ends, centres = gaps[free], ways[free], ends[free], centres[free]
+
+        def distances(others: Array) -> Array:
+            others = others[np.all(np.abs(others - point) < gaps[-1] + 2 * half + 8, axis=1)]
+            across = np.maximum(np.abs(centres[:, :1] - others[:, 0]) - half[0], 0)
+            return np.hypot(across, np.maximum(np.abs(centres[:, 1:] - others[:, 1]) - half[1], 0))
+
+        dots = distances(self._dots[np.hypot(*(self._dots - point).T) > 1e-6])
+        led = gaps > _BESIDE
+        cost = gaps / 5 + liking * (1 - ways @ liked) + 8 * np.sqrt(np.sum(dots < 1.8, axis=1))
+        cost += np.where(led, 1, 5) * np.any(dots < _BESIDE + 3.5, axis=1)
+        cost += 7 * np.any(distances(self._marks) < 1, axis=1)
+        leaders = point + np.linspace(0.15, 1, 6)[:, None, None] * (ends - point)
+        nearby = self._boxes[
+            np.all(np.abs(self._boxes[:, 0] - point) < gaps[-1] + self._boxes[:, 1], axis=1)
         ]
+        crossed = np.abs(leaders[:, :, None] - nearby[:, 0]) < nearby[:, 1]
+        cost += 9 * (led & crossed.all(axis=3).any(axis=(0, 2)))
+
+        best = np.argmin(cost)
+        text.xyann = tuple(centres[best] - point)
+        self._boxes = np.concatenate([self._boxes, [[centres[best], half]]])
+        if led[best]:
+            self._trace(point, ends[best])
+            line = self.ax.transData.inverted().transform(
+                np.array([point, ends[best]]) * self._unit
+            )
+            style: dict[str, Any] = {"scalex": False, "scaley": False, "alpha": 0.6, "zorder": 1}
+            self.ax.plot(*line.T, color=text.get_color(), linewidth=0.5, **style)

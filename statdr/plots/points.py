@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 
 from statdr.base.checks import whole
 from statdr.base.types import Array, Positions
@@ -15,22 +17,36 @@ MOST_GROUPS = 30
 MOST_SHADED = 20_000
 
 
-def draw_points(ax: Axes, points: Array, color: pd.Series | None = None, plain: Any = BLUE) -> list:
+def draw_points(
+    ax: Axes,
+    points: Array,
+    color: pd.Series | None = None,
+    plain: Any = BLUE,
+    *,
+    key: bool = True,
+    margin: float = 0.1,
+    shrink: float = 1.0,
+) -> list:
     """Draw `points`, and return the colour of each one's label.
 
-    A categorical `color` gets a legend, and a numeric one a colour bar.
+    With `key`, a categorical `color` gets a legend and a numeric one a colour bar, which stand
+    `margin` of the plot's width to its right. `shrink` scales the dots.
     """
     n = len(points)
-    size = float(np.clip(40 / n**0.5, 1.0, 3.6))
+    size = shrink * float(np.clip(60 / n**0.5, 1.2, 3.6))
     style: dict[str, Any] = {"alpha": float(np.clip(30 / n**0.5, 0.2, 0.9)), "rasterized": n > 5000}
     if color is not None and not isinstance(color.dtype, pd.CategoricalDtype):
         some = np.linspace(0, n - 1, min(n, MOST_SHADED)).astype(int)
+        if n > MOST_SHADED:  # Shading is slow, so the other points lie beneath in grey.
+            ax.plot(*points.T, "o", color=LIGHT, markersize=size, mew=0, zorder=0.9, **style)
         values = color.to_numpy(dtype=float)[some]
-        dots = ax.scatter(
-            points[some, 0], points[some, 1], c=values, s=size**2, linewidths=0, **style
-        )
-        bar = ax.figure.colorbar(dots, cax=ax.inset_axes((1.14, 0.2, 0.03, 0.6)))
-        literal([bar.ax.set_title("" if color.name is None else str(color.name), fontsize="small")])
+        shading = {"cmap": mpl.colormaps["viridis"].with_extremes(bad=LIGHT), "plotnonfinite": True}
+        dots = ax.scatter(*points[some].T, c=values, s=size**2, linewidths=0, **shading, **style)
+        if key:
+            strip = ax.inset_axes((1.04 + margin, 0.2, 0.03, 0.6))
+            bar = ax.figure.colorbar(ScalarMappable(dots.norm, dots.cmap), cax=strip)
+            name = "" if color.name is None else str(color.name)
+            literal([bar.ax.set_title(name, fontsize="small", loc="left")])
         return [plain] * n
     style |= {"linestyle": "none", "markersize": size, "markeredgewidth": 0, "zorder": 2}
     if color is None:
@@ -49,12 +65,13 @@ def draw_points(ax: Axes, points: Array, color: pd.Series | None = None, plain: 
             options["zorder"] = 3 - chosen.mean()  # Rare groups go on top.
             handles += ax.plot(*points[chosen].T, marker=marker, color=shades[code], **options)
             names.append(level)
-    title = None if color.name is None else str(color.name)
-    place = {"loc": "center left", "bbox_to_anchor": (1.1, 0.5), "borderaxespad": 0}
-    legend(ax, handles, names, title=title, markerscale=5 / size, handletextpad=0.1, **place)
-    box = ax.get_legend()
-    for handle in box.legend_handles if box else ():
-        handle.set_alpha(1) if handle else None
+    if key:
+        title = None if color.name is None else str(color.name)
+        place = {"loc": "center left", "bbox_to_anchor": (1 + margin, 0.5), "borderaxespad": 0}
+        legend(ax, handles, names, title=title, markerscale=5 / size, handletextpad=0.1, **place)
+        box = ax.get_legend()
+        for handle in box.legend_handles if box else ():
+            handle.set_alpha(1) if handle else None
     return [shades[code] for code in codes.tolist()]
 
 

@@ -1,0 +1,121 @@
+"""Rules for the number of components."""
+
+import numpy as np
+
+from statdr.base.types import Array
+from statdr.ordination.sampling import RowSampling, Sampling
+
+
+def leading(passes: np.ndarray) -> int:
+    """Count the True values before the first False."""
+    return int(np.argmin(np.append(passes, False)))
+
+
+def above(sampling: Sampling, bars: Array) -> int:
+    """Count the leading variances that exceed their `bars`, computing more of them if all do."""
+    bars = np.maximum(bars * (1 + 1e-10), sampling.axes.rounding)
+    for rank in (1, None):
+        variances = sampling.refit(rank).variances[: len(bars)]
+        count = leading(variances > bars[: len(variances)])
+        if count < len(variances) or count == len(bars):
+            break
+    return count
+
+
+def parallel(sampling: Sampling, null: Array, level: float) -> int:
+    """Count the leading variances above the `level` quantile of those of the `null` tables."""
+    return above(sampling, np.quantile(null, level, axis=0, method="higher"))
+
+
+def kaiser(sampling: Sampling) -> int:
+    """Count the variances above the average."""
+    dimensions = max(sampling.dimensions, 1)
+    return above(sampling, np.full(dimensions, sampling.axes.found.total / dimensions))
+
+
+def spectrum(sampling: Sampling) -> tuple[Array, float]:
+    """Return every variance that the table's shape allows, as reported, and their total."""
+    found, rows = sampling.refit(), sampling.axes.rows
+    count = sampling.dimensions
+    if isinstance(sampling, RowSampling) and rows is not None:
+        count = min(count, len(rows) - sampling.centred)
+    count = max(count, sampling.axes.rank)
+    return sampling.reported(np.pad(found.variances, (0, count))[:count], found.total)
+
+
+def for_share(sampling: Sampling, known: tuple[Array, float], share: float) -> int:
+    """Return the fewest components that keep `share` of the total, given the first variances."""
+    variances, total = known
+    wanted = share * total * (1 - 1e-12)
+    if variances.sum() < wanted:
+        variances = spectrum(sampling)[0]
+    if variances.sum() < wanted:
+        raise ValueError(
+            f"All the dimensions together keep {variances.sum() / total:.1%} of the adjusted "
+            f"inertia, so none keep {share:.1%}. Lower share."
+        )
+    return leading(variances.cumsum() < wanted) + 1
+
+
+def elbow(sampling: Sampling) -> int:
+    """Count the components before the one farthest below the scree plot's chord."""
+    variances = spectrum(sampling)[0]
+    depths = np.linspace(variances[0], variances[-1], len(variances)) - variances
+    if depths.max() > 1e-10 * variances[0]:
+        return int(np.argmax(depths))
+    return max(1, len(variances) - 1)  # No bend: the scree starts at the last, if anywhere.
+
+
+def gavish_donoho(sampling: RowSampling) -> int:
+    """Count the singular values above the optimal hard threshold for white noise."""
+    variances = spectrum(sampling)[0]
+    small, large = sorted([sampling.size - sampling.centred, sampling.dimensions])
+    beta = small / large
+    known = 2 * (beta + 1) + 8 * beta / (beta + 1 + np.sqrt(beta**2 + 14 * beta + 1))
+    bar = known / _marchenko_pastur_median(beta) * np.median(variances)
+    return leading(variances > max(bar, sampling.axes.rounding))
+
+
+def _marchenko_pastur_median(beta: float) -> float:
+    """Integrate the density over the angle t of ``x = 1 + beta - 2 sqrt(beta) cos(t)``."""
+    edges = np.linspace(0, np.pi, 4001)
+    middles = (edges[1:] + edges[:-1]) / 2
+    mass = np.cumsum(np.sin(middles) ** 2 / (1 + beta - 2 * np.sqrt(beta) * np.cos(middles)))
+    return float(1 + beta - 2 * np.sqrt(beta) * np.cos(np.interp(mass[-1] / 2, mass, edges[1:])))
+
+
+def cross_validated(sampling: RowSampling, rng: np.random.Generator) -> int:
+    """Return the size that best predicts each cell of held-out rows from the rest of its row."""
+    n = len(sampling.mass)
+    order = rng.permutation(n)
+    limit = min(n - -(-n // 10) - 1, len(sampling.variable) - 1)
+    if limit < 1:
+        raise ValueError("Cross-validation needs at least three rows and two columns.")
+    most = min(limit, 32)
+    while True:
+        errors = hidden_cell_errors(sampling, order, most)
+        best = leading(errors > errors.min() * (1 + 1e-9) + 1e-18 * errors[0])
+        if most == limit or best <= 0.75 * most:
+            return best
+        most = min(limit, 3 * most)
+
+
+def hidden_cell_errors(sampling: RowSampling, order: np.ndarray, most: int) -> Array:
+    """Return the squared error of the hidden cells, for 0 to `most` components.
+
+    Regressing a row's other cells on the loadings leaves the hidden cell the ordinary residual
+    over one minus its column's leverage, so no regression is run.
+    """
+    errors = np.zeros(most + 1)
+    for rows, found in sampling.held_out(order, most, rescale=False):
+        left = sampling.matrix.read(rows, found.center) / found.scale
+        left *= np.sqrt(sampling.mass[rows])[:, None]
+        if len(left) > left.shape[1]:
+            left = np.linalg.qr(left, mode="r")
+        free = np.ones(left.shape[1])
+        errors[0] += np.sum(left**2)
+        for k, vector in enumerate(found.vectors.T, 1):
+            left -= np.outer(left @ vector, vector)
+            free -= vector**2
+            errors[k] += np.einsum("ij,ij->j", left, left) @ np.maximum(free, 1e-12) ** -2.0
+    return errors

@@ -1,0 +1,325 @@
+"""Other tables that might have been seen: with no structure, resampled, or with rows held out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from statdr.base.checks import check_memory
+from statdr.base.progress import track
+from statdr.base.types import Array, Mask, Positions
+from statdr.numerics.decompose import Decomposition, decompose
+from statdr.numerics.matrix import Matrix
+from statdr.numerics.moments import is_constant
+from statdr.numerics.threads import parallel_map
+from statdr.ordination.axes import Ordination
+
+R = TypeVar("R")
+Generator = np.random.Generator
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling(ABC):
+    """How the table behind some axes arose."""
+
+    axes: Ordination
+
+    @property
+    @abstractmethod
+    def size(self) -> float:
+        """The number of independent observations."""
+
+    @property
+    @abstractmethod
+    def dimensions(self) -> int:
+        """The number of directions that share the total variance."""
+
+    @property
+    @abstractmethod
+    def has_numbers(self) -> bool:
+        """Whether a column is numeric, and not a category."""
+
+    @abstractmethod
+    def null(self, rng: Generator, count: int, progress: bool) -> list[Array]:
+        """Return the variances to beat, from each of `count` tables with no structure."""
+
+    @abstractmethod
+    def resample(self, rng: Generator, rank: int) -> Decomposition:
+        """Decompose one bootstrap sample."""
+
+    def reported(self, variances: Array, total: float) -> tuple[Array, float]:
+        """Return variances and their total as the method reports them."""
+        return variances, total
+
+    def refit(self, rank: int | None = None) -> Decomposition:
+        """Return at least `rank` axes (by default all), computing those that the fit left out."""
+        axes, found = self.axes, self.axes.found
+        if axes.is_complete or (rank is not None and rank <= len(found.variances)):
+            return found
+        return decompose(
+            axes.matrix,
+            lambda *_: (found.center, found.scale),
+            weights=axes.weights,
+            divisor=axes.divisor,
+            rank=rank,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class RowSampling(Sampling):
+    """Independent rows. Whole weights count rows, and others are sampling weights.
+
+    Attributes
+    ----------
+    variable : array
+        For each column, the number of the variable that it belongs to.
+    categorical : array or None
+        Which columns indicate a level, and have a scale proportional to the root of their mean.
+    adjust : callable or None
+        From all the variances of a table to those reported, and their total.
+    centred, scaled : bool
+        Whether the centre, and the scale of the numeric columns, were estimated from the rows.
+    """
+
+    variable: Positions
+    categorical: Mask | None = None
+    adjust: Callable[[Array], tuple[Array, float]] | None = None
+    centred: bool = True
+    scaled: bool = True
+
+    @cached_property
+    def size(self) -> float:
+        """The number of rows, or for sampling weights Kish's effective number."""
+        mass = self.mass
+        return float(mass.sum() if self._repeats else mass.sum() ** 2 / (mass @ mass))
+
+    @property
+    def dimensions(self) -> int:
+        """The columns that vary, less one for each categorical variable."""
+        varies = self.axes.found.column_variances > 0
+        return int(varies.sum()) - len(np.unique(self.variable[self.levels & varies]))
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether a column is numeric, and not a category."""
+        return not self.levels.all()
+
+    @cached_property
+    def levels(self) -> Mask:
+        """Which columns indicate a level."""
+        return np.zeros(len(self.variable), bool) if self.categorical is None else self.categorical
+
+    @cached_property
+    def mass(self) -> Array:
+        """The weight of each row."""
+        weights = self.axes.weights
+        return np.ones(len(self.axes.present_rows)) if weights is None else weights
+
+    def reported(self, variances: Array, total: float) -> tuple[Array, float]:
+        """Return variances and their total as the method reports them."""
+        if self.adjust is None:
+            return variances, total
+        values, total = self.adjust(variances)
+        return np.pad(values, (0, len(variances) - len(values))), total
+
+    def null(self, rng: Generator, count: int, progress: bool) -> list[Array]:
+        """Shuffle each variable on its own.
+
+        Shuffling costs more than decomposing. So a shuffled table serves several times, with each
+        variable rotated by a random number of rows, which gives another uniform shuffle.
+        """
+        table = self._null_table(rng)
+        p, n = table.shape
+        _, variable = np.unique(self.variable, return_inverse=True)
+        groups, turns = variable.max() + 1, int(np.clip(n // 50, 1, 25))
+        shrink = np.sqrt(n / round(self.size))
+
+        def spectrum(shuffled: Array) -> Array:
+            cross = shuffled.T @ shuffled if n < p else shuffled @ shuffled.T
+            if shrink < 1:  # Chance covariances fall with the root of the number of rows.
+                cross *= np.where(variable[:, None] == variable, 1, shrink)
+            return np.maximum(np.linalg.eigvalsh(cross)[::-1], 0)
+
+        def batch(stream: Generator) -> list[Array]:
+            if groups == p:
+                shuffled = stream.permuted(table, axis=1)
+            else:
+                orders = stream.permuted(np.tile(np.arange(n), (groups, 1)), axis=1)
+                shuffled = np.take_along_axis(table, orders[variable], axis=1)
+            if not self.centred:
+                shuffled *= stream.choice([-1.0, 1.0], (groups, n))[variable]
+            windows = sliding_window_view(np.hstack([shuffled, shuffled]), n, axis=1)
+            starts = stream.integers(n, size=(turns, groups))[:, variable]
+            return [spectrum(windows[np.arange(p), start]) for start in starts]
+
+        batches = replicate(batch, rng, -(-count // turns), "Parallel analysis", progress)
+        return [values for part in batches for values in part][:count]
+
+    def resample(self, rng: Generator, rank: int) -> Decomposition:
+        """Draw rows with replacement, and estimate the centre and scale afresh."""
+        mass, n = self.mass, len(self.mass)
+        if self._repeats and self.axes.weights is not None:
+            drawn = rng.multinomial(round(self.size), mass / mass.sum()).astype(float)
+        else:
+            drawn = np.bincount(rng.integers(n, size=n), minlength=n) * mass
+        rows = np.flatnonzero(drawn)
+        return self._fit(rows, drawn[rows], None if self.adjust else rank, self.scaled)
+
+    def held_out(
+        self, order: Positions, rank: int, *, rescale: bool
+    ) -> Iterator[tuple[Positions, Decomposition]]:
+        """Deal the rows in `order` to ten folds, and yield each with the axes of the others."""
+        for fold in np.array_split(order, min(10, len(order))):
+            rows = np.delete(np.arange(len(order)), fold)
+            yield np.sort(fold), self._fit(rows, self.mass[rows], rank, rescale and self.scaled)
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        """The table, laid out by rows if a copy is cheap, since rows are drawn many times."""
+        matrix = self.axes.matrix
+        if type(matrix) is not Matrix or matrix.shape[0] * matrix.shape[1] > 2**24:
+            return matrix
+        return Matrix([np.ascontiguousarray(matrix.read())])
+
+    @cached_property
+    def _repeats(self) -> bool:
+        return bool(np.all(self.mass == np.round(self.mass)))
+
+    def _fit(self, rows: Positions, mass: Array, rank: int | None, scaled: bool) -> Decomposition:
+        found, weight = self.axes.found, mass.sum()
+        divisor = self.axes.divisor * weight / self.mass.sum()
+
+        def standardize(mean: Array, squares: Array) -> tuple[Array, Array]:
+            center = mean if self.centred else found.center
+            squares = squares + weight * (mean - center) ** 2
+            growth = np.ones(len(mean))
+            if scaled:
+                before = found.column_variances * found.scale**2 * divisor
+                np.divide(squares, before, out=growth, where=before > 0)
+            np.divide(mean, found.center, out=growth, where=self.levels & (found.center > 0))
+            flat = is_constant(center, squares, weight) | (growth <= 0)
+            return center, found.scale * np.sqrt(np.where(flat, 1, growth))
+
+        matrix = self.matrix.take(rows)
+        return decompose(matrix, standardize, weights=mass, divisor=divisor, rank=rank)
+
+    def _null_table(self, rng: Generator) -> Array:
+        """Return variables by unweighted rows, whose sums of squares are the column variances."""
+        found, mass, p = self.axes.found, self.mass, len(self.variable)
+        n = min(round(self.size), max(len(mass), 20 * p, 20_000))
+        check_memory(8.0 * n * p, "Parallel analysis", "Use another method, or fewer rows.")
+        rows = np.searchsorted(np.cumsum(mass), (np.arange(n) + 0.5) * (mass.sum() / n))
+        table = np.ascontiguousarray((self.axes.matrix.read(rows, found.center) / found.scale).T)
+        if self.centred:
+            table -= table.mean(axis=1, keepdims=True)
+        squares = np.einsum("ij,ij->i", table, table)
+        table *= np.sqrt(found.column_variances / np.where(squares > 0, squares, 1))[:, None]
+        return table
+
+
+@dataclass(frozen=True, eq=False)
+class CovarianceSampling(RowSampling):
+    """Normal rows, of which only the covariance matrix and perhaps the number are known."""
+
+    rows: int | None = None
+
+    @cached_property
+    def size(self) -> float:
+        """The number of rows behind the covariance matrix."""
+        if self.rows is None:
+            raise ValueError(
+                'This needs the number of rows. Pass covmat={"cov": ..., "n_obs": ...}.'
+            )
+        return self.rows
+
+    @cached_property
+    def mass(self) -> Array:
+        """Refuse: the axes were not estimated from rows that the fit has."""
+        raise ValueError(
+            "This needs the rows that gave the components, and the fit came from a covariance "
+            "matrix. Fit the table itself."
+        )
+
+    def _null_table(self, rng: Generator) -> Array:
+        p = len(self.variable)
+        table = rng.standard_normal((p, min(round(self.size), max(20 * p, 20_000))))
+        table -= table.mean(axis=1, keepdims=True)
+        return table * np.sqrt(self.axes.found.column_variances / np.vecdot(table, table))[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class CountSampling(Sampling):
+    """A multinomial two-way table of `total` counts, whose row profiles were decomposed."""
+
+    total: float
+
+    @property
+    def size(self) -> float:
+        """The table's total."""
+        return self.total
+
+    @property
+    def dimensions(self) -> int:
+        """One less than the smaller side."""
+        return min(len(self.axes.present_rows), len(self.axes.columns)) - 1
+
+    @property
+    def has_numbers(self) -> bool:
+        """No column is numeric."""
+        return False
+
+    def null(self, rng: Generator, count: int, progress: bool) -> list[Array]:
+        """Draw tables with independent rows and columns.
+
+        Every axis must beat the largest chance inertia. Real axes take nothing from the noise, as
+        they do where the total is fixed, so the first spurious axis is about as large as that.
+        """
+        chances = np.outer(self._shares.sum(axis=1), self._shares.sum(axis=0))
+
+        def largest(stream: Generator) -> Array:
+            return np.full(self.dimensions, self._draw(stream, chances, 1).variances[0])
+
+        return replicate(largest, rng, count, "Parallel analysis", progress)
+
+    def resample(self, rng: Generator, rank: int) -> Decomposition:
+        """Draw a table of the same total from the observed proportions."""
+        return self._draw(rng, self._shares, rank)
+
+    @cached_property
+    def _shares(self) -> Array:
+        matrix, mass = self.axes.matrix, self.axes.weights
+        assert mass is not None
+        cells = 8.0 * matrix.shape[0] * matrix.shape[1]
+        check_memory(cells, "Resampling this table", "Merge or drop its rare rows and columns.")
+        counts = matrix.read() * (mass * (self.total / mass.sum()))[:, None]
+        if not np.allclose(counts, np.round(counts), rtol=1e-9, atol=1e-9):
+            raise ValueError(
+                "Chance variation is known only for counts, and this table holds fractions. Fit "
+                'the counts, or use select_ncomp("elbow"), "variance" or "kaiser".'
+            )
+        return np.round(counts) / np.round(counts).sum()
+
+    def _draw(self, rng: Generator, chances: Array, rank: int) -> Decomposition:
+        counts = rng.multinomial(round(self.total), chances.ravel()).reshape(chances.shape)
+        counts = counts[counts.any(axis=1)]
+        mass = counts.sum(axis=1, dtype=float)
+        return decompose(
+            Matrix([counts / mass[:, None]]),
+            lambda mean, _: (mean, np.sqrt(np.where(counts.any(axis=0), mean, 1))),
+            weights=mass,
+            divisor=mass.sum(),
+            rank=rank,
+        )
+
+
+def replicate(
+    draw: Callable[[Generator], R], rng: Generator, count: int, what: str, progress: bool
+) -> list[R]:
+    """Call `draw` on the thread pool, each time with its own stream, so threads change nothing."""
+    streams, size = rng.spawn(count), max(16, count // 20)
+    runs = [streams[start : start + size] for start in range(0, count, size)]
+    return [result for run in track(runs, what, progress) for result in parallel_map(draw, run)]

@@ -1,0 +1,75 @@
+"""The variables on the components: the correlation circle, and bars."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from statdr.plots.biplot import draw_arrows, longest
+from statdr.plots.canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    canvas,
+    colours,
+    legend,
+    literal,
+    origin_lines,
+    titles,
+)
+from statdr.plots.labels import Labeller
+
+
+def draw_circle(
+    arrows: pd.DataFrame,
+    *,
+    extra: pd.DataFrame | None = None,
+    most_arrows: int = 20,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw two columns of correlations, which name the axes, and `extra` ones in another colour."""
+    ax = canvas(ax, (6.2, 6.0), box=True)
+    angles, ticks = np.linspace(0, 2 * np.pi, 241), np.linspace(-1, 1, 5)
+    ax.plot(np.cos(angles), np.sin(angles), color=GREY, linewidth=0.8)
+    ax.set(xlim=(-1.3, 1.3), ylim=(-1.3, 1.3), xticks=ticks, yticks=ticks, aspect="equal")
+    origin_lines(ax)
+    titles(ax, *arrows.columns)
+    shown = longest(arrows.to_numpy(), most_arrows)
+    draw_arrows(ax, arrows.to_numpy(), shown, ORANGE)
+    sets = [(arrows.iloc[shown], ORANGE)]
+    if extra is not None:
+        draw_arrows(ax, extra.to_numpy(), np.arange(len(extra)), BLUE)
+        sets.append((extra, BLUE))
+        keys = [ax.plot([], [], color=ink)[0] for _, ink in sets]
+        legend(ax, keys, ["active", "supplementary"], loc="upper left")
+    labeller = Labeller(ax, np.empty((0, 2)))
+    if extra is not None:
+        labeller.avoid(extra.to_numpy())
+    for tips, ink in sets:
+        labeller.at_tips(tips.to_numpy(), tips.index, ink)
+    return ax
+
+
+def draw_bars(table: pd.DataFrame, *, xlabel: str, most: int = 25, ax: Axes | None = None) -> Axes:
+    """Draw a group of bars for each row, or for the `most` that have the largest values."""
+    title = None
+    if len(table) > most:
+        title = f"The {most} largest of {len(table):,}"
+        sizes = np.abs(table.to_numpy()).max(axis=1)
+        table = table.iloc[np.sort(np.argsort(-sizes, kind="stable")[:most])]
+    n, k = table.shape
+    ax = canvas(ax, (6.0, 1.6 + n * (0.13 + 0.08 * k)))
+    y, height = np.arange(n), 0.78 / k
+    bars = [
+        ax.barh(y + (j - (k - 1) / 2) * height, table.iloc[:, j].to_numpy(), height, color=color)
+        for j, color in enumerate(colours(k))
+    ]
+    ax.axvline(0, color=GREY, linewidth=0.7)
+    ax.hlines(y[1:] - 0.5, 0, 1, "#E6E6E6", lw=0.6, transform=ax.get_yaxis_transform(), zorder=0)
+    ax.set_yticks(y, [str(label) for label in table.index], fontsize="small")
+    literal(ax.get_yticklabels())
+    ax.tick_params(axis="y", length=0)
+    ax.set_ylim(n - 0.5, -0.5)
+    titles(ax, xlabel if k > 1 else f"{xlabel} on {table.columns[0]}", title=title)
+    if k > 1:
+        legend(ax, bars, table.columns, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
