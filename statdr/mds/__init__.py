@@ -1,0 +1,22 @@
+"""Distances, multidimensional scaling, Procrustes rotation and principal curves."""
+
+from statdr.mds.classical import ClassicalMDS, cmdscale
+from statdr.mds.curve import principal_curve
+from statdr.mds.curve_result import PrincipalCurve
+from statdr.mds.iterative import isoMDS, sammon
+from statdr.mds.measure import dist
+from statdr.mds.rotation import Procrustes, procrustes
+from statdr.mds.stress import StressMDS
+
+__all__ = [
+    "ClassicalMDS",
+    "PrincipalCurve",
+    "Procrustes",
+    "StressMDS",
+    "cmdscale",
+    "dist",
+    "isoMDS",
+    "principal_curve",
+    "procrustes",
+    "sammon",
+]

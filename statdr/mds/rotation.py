@@ -1,0 +1,267 @@
+"""``procrustes`` and its result."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import counted, flag, listing
+from statdr.base.result import Result
+from statdr.base.types import Array
+from statdr.design import Rows
+from statdr.design.frames import as_frame, incomplete_rows
+from statdr.mds.result import by_row, tidy_points
+from statdr.numerics.matrix import Matrix
+from statdr.numerics.moments import is_constant
+from statdr.ordination import drawing
+from statdr.tables import Summary, Table, fixed, significant
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def procrustes(target: Any, x: Any, *, scale: bool = True) -> "Procrustes":
+    """Turn, mirror, shift and scale one map to lie as near as it can to another.
+
+    Parameters
+    ----------
+    target, x : table or result
+        Coordinates of the same objects, or results with ``points`` or ``scores``. Rows are
+        matched by label, or in order if one has no labels. The narrower gets columns of zeros.
+    scale : bool
+        Whether `x` may be enlarged or shrunk.
+
+    Returns
+    -------
+    Procrustes
+
+    Examples
+    --------
+    >>> roads = sd.data("eurodist")
+    >>> fit = sd.procrustes(sd.cmdscale(roads), sd.sammon(roads))
+    >>> round(fit.correlation, 2)
+    0.99
+    """
+    scale = flag("scale", scale)
+    goal, source = coordinates(target, "target"), coordinates(x, "x")
+    if _is_array(target) and len(goal) == len(source):
+        goal = goal.set_axis(source.index)
+    elif _is_array(x) and len(goal) == len(source):
+        source = source.set_axis(goal.index)
+    source = paired(goal.index, source, "target", "x")
+    if isinstance(goal.index, pd.RangeIndex):
+        goal = goal.set_axis(source.index)
+    width = max(goal.shape[1], source.shape[1])
+    (a, middle), (b, centre) = _centred(goal, width, "target"), _centred(source, width, "x")
+    left, singular, right = np.linalg.svd(b.T @ a)
+    rotation, spread = left @ right, np.vdot(b, b)
+    factor = float(singular.sum() / spread) if scale else 1.0
+    moved = b @ (factor * rotation)
+    a_size, errors = np.linalg.norm(a), a - moved
+    columns = _widened(goal.columns, width)
+    return Procrustes(
+        pd.DataFrame(moved + middle, goal.index, columns, copy=False),
+        pd.DataFrame(rotation, _widened(source.columns, width), columns),
+        factor,
+        float(np.vdot(errors, errors)),
+        min(1.0, float(singular.sum() / a_size / spread**0.5)),
+        errors,
+        (centre, middle),
+        source.columns,
+    )
+
+
+def coordinates(value: Any, name: str, *, complete: bool = True) -> pd.DataFrame:
+    """Return a table of numbers, or a result's points or scores."""
+    if isinstance(value, Result):
+        value = next((getattr(value, a) for a in ("points", "scores") if hasattr(value, a)), value)
+    frame = as_frame(value, name)
+    try:
+        frame = frame.astype(float)
+    except (TypeError, ValueError):
+        odd = listing(frame.select_dtypes(exclude="number").columns)
+        raise TypeError(
+            f"{name} must hold numbers, and column {odd} does not. Make labels the index."
+        ) from None
+    if complete and (len(frame) < 2 or frame.empty):
+        raise ValueError(f"{name} needs coordinates for two objects or more.")
+    gaps = incomplete_rows(Matrix([frame.to_numpy()]), frame.columns, frame.index)
+    if complete and gaps is not None:
+        raise ValueError(f"{name} has missing values in row {listing(frame.index[gaps])}. Drop it.")
+    return frame
+
+
+def paired(index: pd.Index, table: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
+    """Return the rows of `table` in the order of `index`."""
+    own = table.index
+    if own.equals(index):
+        return table
+    if len(own) == len(index):
+        if own.is_unique and index.is_unique and np.all((order := own.get_indexer(index)) >= 0):
+            return table.take(order)
+        if any(labels.equals(pd.RangeIndex(len(own))) for labels in (own, index)):
+            return table
+    for a, b, name in ((index, own, second), (own, index, first)):
+        if len(lacking := a[~a.isin(b)]):
+            raise ValueError(
+                f"{first} and {second} must hold the same objects, but {name} has no row "
+                f"{listing(lacking)}. Keep the rows that both have, or pass arrays to go by order."
+            )
+    raise ValueError(
+        f"{first} and {second} repeat row labels, in different orders. Make the labels unique."
+    )
+
+
+def _is_array(value: Any) -> bool:
+    return not isinstance(value, pd.DataFrame | Result)
+
+
+def _centred(frame: pd.DataFrame, width: int, name: str) -> tuple[Array, Array]:
+    values = np.zeros((len(frame), width), order="F")
+    values[:, : frame.shape[1]] = frame.to_numpy()
+    mean = values.mean(axis=0)
+    values -= mean
+    if is_constant(mean, np.einsum("ij,ij->j", values, values), len(values)).all():
+        raise ValueError(f"{name} puts every object in one place, so it has no shape to match.")
+    return values, mean
+
+
+def _widened(columns: pd.Index, width: int) -> pd.Index:
+    added = [f"Extra{j + 1}" for j in range(width - len(columns))]
+    return columns.append(pd.Index(added)) if added else columns
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Procrustes(Result):
+    """A map moved onto a target: ``points = scale * x @ rotation + translation``.
+
+    Attributes
+    ----------
+    points : DataFrame
+        The moved map, in the target's coordinates and order.
+    rotation : DataFrame
+        Orthogonal; it may mirror.
+    scale : float
+        The enlargement.
+    ss : float
+        The sum of squared distances from `points` to the target.
+    correlation : float
+        The likeness of the two shapes, from 0 to 1, whatever their sizes.
+    """
+
+    points: pd.DataFrame
+    rotation: pd.DataFrame
+    scale: float
+    ss: float
+    correlation: float
+    _errors: Array
+    _centres: tuple[Array, Array]
+    _inputs: pd.Index
+
+    @property
+    def translation(self) -> pd.Series:
+        """Where the origin of `x` lands."""
+        origin = self._moved(np.zeros((1, len(self._inputs))))[0]
+        return pd.Series(origin, self.points.columns, name="translation")
+
+    @property
+    def residuals(self) -> pd.Series:
+        """Each object's distance from its place in the target."""
+        return pd.Series(np.linalg.norm(self._errors, axis=1), self.points.index, name="residual")
+
+    def predict(self, newdata: Any = None) -> pd.DataFrame:
+        """Move other points from the coordinates of `x` to those of the target.
+
+        Parameters
+        ----------
+        newdata : table or result, optional
+            Columns are matched by name, or in order for an array.
+
+        Returns
+        -------
+        DataFrame
+        """
+        if newdata is None:
+            return self.points
+        newdata = newdata.to_frame().T if isinstance(newdata, pd.Series) else newdata
+        if isinstance(newdata, pd.DataFrame) and self._inputs.isin(newdata.columns).all():
+            newdata = newdata[self._inputs]
+        frame, inputs = coordinates(newdata, "newdata", complete=False), self._inputs
+        named = not any(isinstance(c, pd.RangeIndex) for c in (inputs, frame.columns))
+        if frame.shape[1] != len(inputs) or (named and not frame.columns.equals(inputs)):
+            raise ValueError(
+                f"newdata needs the columns of x, {listing(inputs)}; it has {listing(frame.columns)}."
+            )
+        return pd.DataFrame(self._moved(frame.to_numpy()), frame.index, self.points.columns)
+
+    def summary(self) -> Summary:
+        """Tabulate the ``errors``' quartiles, the ``rotation`` and the ``translation``."""
+        quartiles = self.residuals.quantile([0, 0.25, 0.5, 0.75, 1]).to_numpy()
+        errors = pd.DataFrame([quartiles], [""], ["Min", "1Q", "Median", "3Q", "Max"])
+        mirrored = "with" if np.linalg.det(self.rotation) < 0 else "without"
+        return Summary(
+            self._heading(),
+            Table("errors", errors, "Quantiles of Procrustes errors:"),
+            Table("rotation", self.rotation, f"Rotation matrix ({mirrored} mirroring):", fixed(4)),
+            Table("translation", self.translation.to_frame("").T, "Translation:"),
+        )
+
+    def tidy(self) -> pd.DataFrame:
+        """Give a row for each object: its label, its moved coordinates and its residual."""
+        return tidy_points(self.points).assign(residual=self.residuals.to_numpy())
+
+    def glance(self) -> pd.DataFrame:
+        """Give one row: the size, `ss`, its root mean, `scale` and `correlation`."""
+        n = len(self.points)
+        row = {"nobs": n, "ss": self.ss, "rmse": (self.ss / n) ** 0.5, "scale": self.scale}
+        return pd.DataFrame([row | {"correlation": self.correlation}])
+
+    def augment(self, data: Any) -> pd.DataFrame:
+        """Add the moved coordinates and ``.resid`` to a table of the objects, matched by label."""
+        added = self.points.add_prefix(".fitted").assign(**{".resid": self.residuals.to_numpy()})
+        return by_row(data, added)
+
+    def plot(
+        self,
+        choices: tuple[int, int] = (1, 2),
+        *,
+        color: Any = None,
+        labels: bool | int | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the moved map, with a line from each object to its place in the target.
+
+        Parameters
+        ----------
+        choices, color, labels, ax
+            As in the ``biplot`` of `cmdscale`.
+
+        Returns
+        -------
+        Axes
+        """
+        from statdr.plots.configurations import draw_configuration
+
+        pair = drawing.plane(choices, self.points.shape[1])
+        points, shades = self.points.iloc[:, pair], drawing.colouring(color, Rows(self.points.index))
+        targets = points.to_numpy() + self._errors[:, pair]
+        return draw_configuration(points, targets=targets, color=shades, labels=labels, ax=ax)
+
+    biplot = plot
+
+    def __repr__(self) -> str:
+        points = Table("points", self.points, "Points:", significant(4), most=10)
+        return repr(Summary(self._heading(), points))
+
+    def _moved(self, values: Array) -> Array:
+        (centre, middle), width = self._centres, values.shape[1]
+        return (values - centre[:width]) @ (self.scale * self.rotation.to_numpy()[:width]) + middle
+
+    def _heading(self) -> str:
+        n, k = self.points.shape
+        return (
+            f"Procrustes rotation of {counted(n, 'object')} in {counted(k, 'dimension')}, centred "
+            f"and scaled by {self.scale:.7g}\nSum of squares {self.ss:.7g}; root mean squared error "
+            f"{(self.ss / n) ** 0.5:.7g}; correlation {self.correlation:.4f}."
+        )

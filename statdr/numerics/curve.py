@@ -1,0 +1,131 @@
+"""The two steps of a principal curve: projection on a polyline, and smoothing along it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from statdr.base.types import Array
+from statdr.numerics.matrix import BLOCK_CELLS
+from statdr.numerics.threads import parallel_map
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Rows' nearest points on a polyline, how far along it they lie, and the squared distances."""
+
+    points: Array
+    arc: Array
+    squares: Array
+
+
+def arc_lengths(vertices: Array) -> Array:
+    """Return how far along a polyline each of its vertices lies."""
+    return np.append(0, np.cumsum(np.linalg.norm(np.diff(vertices, axis=0), axis=1)))
+
+
+def project(rows: Array, vertices: Array) -> Projection:
+    """Project centred `rows` on the polyline through `vertices`."""
+    starts, steps = vertices[:-1], np.diff(vertices, axis=0)
+    lengths = np.linalg.norm(steps, axis=1)
+    directions = steps / np.where(lengths > 0, lengths, 1)[:, None]
+    along_each = np.vstack([directions.T, -np.vecdot(starts, directions)])
+    from_each = np.vstack([-starts.T, np.vecdot(starts, starts) / 2])
+    size = max(1, BLOCK_CELLS // len(steps))
+
+    def nearest(first: int) -> np.ndarray:
+        block = rows[first : first + size]
+        block = np.column_stack([block, np.ones(len(block))])
+        along = block @ along_each
+        moved = np.minimum(along, lengths)
+        np.maximum(moved, 0, out=moved)
+        along -= moved / 2
+        along *= moved
+        halves = block @ from_each  # Half the squared distance, less a constant for each row.
+        halves -= along
+        return halves.argmin(axis=1)
+
+    segment = np.concatenate([[], *parallel_map(nearest, range(0, len(rows), size))]).astype(int)
+    start, direction = starts.take(segment, 0), directions.take(segment, 0)
+    moved = np.clip(np.einsum("ij,ij->i", rows - start, direction), 0, lengths[segment])
+    points = start + moved[:, None] * direction
+    errors = rows - points
+    arc = np.append(0, np.cumsum(lengths))[segment] + moved
+    return Projection(points, arc, np.einsum("ij,ij->i", errors, errors))
+
+
+def between(vertices: Array, low: float, high: float) -> Array:
+    """Return the part of a polyline from one arc length to another."""
+    arc = arc_lengths(vertices)
+    ends = np.array([np.interp([low, high], arc, column) for column in vertices.T]).T
+    return np.vstack([ends[0], vertices[(arc > low) & (arc < high)], ends[1]])
+
+
+def smooth(rows: Array, arc: Array, df: float, stretch: float) -> Array:
+    """Return the vertices of a cubic smoothing spline of `rows` on `arc`, with `df` degrees.
+
+    Each end goes on for `stretch` times the gap between its last two rows.
+    """
+    from scipy.sparse import csc_array
+
+    place = (arc - arc.min()) / np.ptp(arc)
+    distinct = np.sort(place)
+    distinct = distinct[np.append(True, np.diff(distinct) > 1e-9)]
+    # Vertices sit at rows, evenly by rank and evenly by length, so that neither is coarse.
+    count, last = int(16 * max(df, 5)), len(distinct) - 1
+    by_rank = np.arange(count + 1) * last // count
+    by_length = np.searchsorted(distinct, np.arange(count) / count).clip(max=last)
+    sites = distinct[np.union1d(by_rank, by_length)]
+    widths = np.diff(sites)
+
+    left = np.searchsorted(sites[1:-1], place, side="right")
+    share = (place - sites[left]) / widths[left]
+    n, m = len(rows), len(sites)
+    shares, pairs = np.column_stack([1 - share, share]), np.column_stack([left, left + 1])
+    spread = csc_array((shares.ravel(), pairs.ravel(), np.arange(0, 2 * n + 1, 2)), shape=(m, n))
+    beside = np.diag(np.bincount(left, share * (1 - share), m - 1), 1)
+    gram = np.diag(np.bincount(pairs.ravel(), shares.ravel() ** 2, m)) + beside + beside.T
+    sums = spread @ rows
+
+    line = np.column_stack([np.ones(m), sites - place.mean()])
+    to_line = line @ (line / [n, n * place.var()]).T
+    vertices = to_line @ sums
+    if df > 2 and m > 2:
+        bends = _bends(sites, min(m, count // 3))
+        bends -= to_line @ (gram @ bends)
+        values, mix = np.linalg.eigh(bends.T @ gram @ bends)
+        real = values > 1e-15 * values[-1]
+        values, bends = values[real], bends @ mix[:, real]
+        vertices += (bends / (values + _ridge(values, df - 2))) @ (bends.T @ sums)
+    for end, inner, near in ((0, 1, 1), (-1, -2, -2)):
+        reach = stretch * (distinct[end] - distinct[near]) / (sites[end] - sites[inner])
+        vertices[end] += reach * (vertices[end] - vertices[inner])
+    return vertices
+
+
+def _bends(sites: Array, count: int) -> Array:
+    """Return natural cubic splines at `sites`, whose second derivatives are orthonormal.
+
+    They are hat functions on `count` knots, integrated twice. Unlike B-splines' roughness, this
+    stays well conditioned when knots nearly coincide.
+    """
+    knots = sites[np.arange(count) * (len(sites) - 1) // (count - 1)]
+    gaps, widths = np.diff(knots), np.diff(sites)[:, None]
+    rising, falling = (sites[:, None] - knots[:-2]) / gaps[:-1], (knots[2:] - sites[:, None])
+    hats = np.maximum(np.minimum(rising, falling / gaps[1:]), 0)
+    gained = widths * (hats[:-1] + hats[1:]) / 2
+    slopes = np.cumsum(gained, axis=0) - gained
+    values = np.zeros_like(hats)
+    values[1:] = np.cumsum(widths * slopes + widths**2 * (2 * hats[:-1] + hats[1:]) / 6, axis=0)
+    roughness = np.diag(gaps[:-1] + gaps[1:]) / 3 + np.diag(gaps[1:-1], -1) / 6
+    return np.linalg.solve(np.linalg.cholesky(roughness), values.T).T
+
+
+def _ridge(values: Array, df: float) -> float:
+    """Return the penalty at which ridge regression with these eigenvalues has `df` degrees."""
+    from scipy.optimize import brentq
+
+    def excess(log: float) -> float:
+        return float((values / (values + np.exp(log))).sum()) - df
+
+    low, high = np.log(values[0]) - 30, np.log(values[-1]) + 60
+    return 0.0 if excess(low) <= 0 else float(np.exp(brentq(excess, low, high)))

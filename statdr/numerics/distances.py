@@ -1,0 +1,165 @@
+"""Distances between rows that may have missing values."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from statdr.base.types import Array, Mask
+from statdr.numerics.matrix import BLOCK_CELLS, Matrix
+from statdr.numerics.threads import parallel_map
+
+POWERS = {"euclidean": 2.0, "manhattan": 1.0, "gower": 1.0}
+TOLERANT = (*POWERS, "minkowski", "maximum", "canberra", "binary", "hamming")
+"""The methods that compare two rows on the columns that both have."""
+
+_CANCELLED = 2e-3
+"""A difference under this share of its terms has lost digits, and is computed again directly."""
+_SIDE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A way to compare rows.
+
+    Attributes
+    ----------
+    method : str
+        One of `TOLERANT`, or SciPy's name. Gower's columns must already span at most 1.
+    counts : array
+        How much of a variable each column is: 1, or less for one indicator of a factor.
+    asymmetric : array of bool
+        The columns in which two zeros are no evidence of likeness.
+    power : float
+        Of the Euclidean, Manhattan, Minkowski and Gower sums.
+    options : dict
+        For SciPy.
+    """
+
+    method: str
+    counts: Array
+    asymmetric: Mask
+    power: float = 2.0
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def between(self, rows: Array, others: Array | None = None) -> Array:
+        """Return the distances from `rows` to `others`, or among `rows`; NaN if undefined."""
+        a = np.ascontiguousarray(rows)
+        b = a if others is None else np.ascontiguousarray(others)
+        out = np.empty((len(a), len(b)))
+        summed = self.method in POWERS or self.method == "minkowski"
+        origin = np.nan_to_num(Matrix([b]).origin()) if summed else None
+
+        def fill(corner: tuple[int, int]) -> None:
+            down, across = (slice(start, start + _SIDE) for start in corner)
+            left, right = a[down], b[across]
+            with np.errstate(all="ignore"):
+                block, redo = (
+                    self._other(left, right)
+                    if origin is None
+                    else self._sums(left - origin, right - origin, left == 0, right == 0)
+                )
+                if redo is not None:
+                    pairs, step = np.flatnonzero(redo), max(1, BLOCK_CELLS // a.shape[1])
+                    for start in range(0, len(pairs), step):
+                        i, j = np.divmod(pairs[start : start + step], len(right))
+                        block[i, j] = self._directly(left.take(i, 0), right.take(j, 0))
+            if others is None and down == across:
+                block = np.triu(block, 1)
+                np.add(block, block.T, out=out[down, down])
+                return
+            out[down, across] = block
+            if others is None:
+                out[across, down] = block.T
+
+        corners = [
+            (i, j)
+            for i in range(0, len(a), _SIDE)
+            for j in range(i if others is None else 0, len(b), _SIDE)
+        ]
+        parallel_map(fill, corners)
+        return out
+
+    def _sums(self, a: Array, b: Array, zero_a: Mask, zero_b: Mask) -> tuple[Array, Mask]:
+        """Return distances that sum powers of differences, and which of them are in doubt."""
+        q, gap_a, gap_b = self.power, np.isnan(a), np.isnan(b)
+        gaps = gap_a.any() or gap_b.any()
+        if gaps:
+            a, b = np.where(gap_a, 0, a), np.where(gap_b, 0, b)
+        if q == 2 and gaps:
+            terms = _products([a**2, ~gap_a], [~gap_b, b**2])
+            sums = terms - 2 * a @ b.T
+        elif q == 2:
+            terms = np.vecdot(a, a)[:, None]
+            sums = _products(
+                [-2 * a, terms, np.ones(len(a))], [b, np.ones(len(b)), np.vecdot(b, b)]
+            )
+        else:
+            sums = _cdist(a, b, "cityblock") if q == 1 else _cdist(a, b, "minkowski", p=q) ** q
+            terms = _products([abs(a) ** q, gap_a], [gap_b, abs(b) ** q]) if gaps else np.zeros(1)
+            sums -= terms
+        redo = sums < _CANCELLED * terms
+        if q > 2:  # High powers overflow and underflow.
+            redo |= ~((sums > 1e-280) & (sums < 1e280))
+        if gaps or self.method == "gower":
+            sums = self._averaged(sums, gap_a, gap_b, zero_a, zero_b)
+        return (sums if q == 1 else np.sqrt(sums, out=sums) if q == 2 else sums ** (1 / q)), redo
+
+    def _averaged(self, sums: Array, gap_a: Mask, gap_b: Mask, zero_a: Mask, zero_b: Mask) -> Array:
+        """Scale sums over the variables compared up to all of them, or for Gower down to one."""
+        shared = np.rint((~gap_a * self.counts) @ (~gap_b).T.astype(float))
+        shared[shared == 0] = np.nan
+        if self.asymmetric.any():
+            joint = _products([zero_a[:, self.asymmetric]], [zero_b[:, self.asymmetric]])
+            shared = np.maximum(shared - joint, 1)
+        return sums * self._total / shared
+
+    @property
+    def _total(self) -> int:
+        return 1 if self.method == "gower" else round(self.counts.sum())
+
+    def _other(self, a: Array, b: Array) -> tuple[Array, Mask | None]:
+        """Return any other distances, and which of them missing values have spoilt."""
+        gap_a, gap_b = np.isnan(a), np.isnan(b)
+        if self.method == "binary":
+            on_a, on_b = abs(a) > 0, abs(b) > 0
+            differ = _products([on_a, a == 0], [b == 0, on_b])
+            block = differ / np.maximum(differ + _products([on_a], [on_b]), 1)
+            if gap_a.any() or gap_b.any():
+                block[_products([~gap_a], [~gap_b]) == 0] = np.nan
+            return block, None
+        block = _cdist(a, b, self.method.replace("maximum", "chebyshev"), **self.options)
+        if self.method == "canberra":
+            block = self._averaged(block, gap_a, gap_b, a == 0, b == 0)
+        return block, gap_a.any(axis=1)[:, None] | gap_b.any(axis=1)
+
+    def _directly(self, a: Array, b: Array) -> Array:
+        """Return the distance from each row of `a` to the same row of `b`, by its definition."""
+        differences = np.abs(a - b)
+        if self.method == "maximum":
+            return np.fmax.reduce(differences, axis=1)
+        shared = np.rint((differences >= 0) @ self.counts)
+        shared[shared == 0] = np.nan
+        if self.method == "hamming":
+            return np.count_nonzero(differences > 0, axis=1) / shared
+        if self.asymmetric.any():
+            shared = np.maximum(shared - ((a == 0) & (b == 0)) @ self.asymmetric.astype(float), 1)
+        if self.method == "canberra":
+            differences /= np.abs(a) + np.abs(b)
+        differences = np.fmax(differences, 0)
+        q = 1 if self.method == "canberra" else self.power
+        unit = np.maximum(differences.max(axis=1), 1e-300) if q > 2 else np.ones(1)
+        sums = (differences / unit[:, None]) ** q @ np.ones(a.shape[1])
+        return unit * (sums * self._total / shared) ** (1 / q)
+
+
+def _products(left: list[Any], right: list[Any]) -> Array:
+    """Return the inner products of rows, each side's columns being given in pieces."""
+    a, b = (np.column_stack(side).astype(float, copy=False) for side in (left, right))
+    return a @ b.T
+
+
+def _cdist(a: Array, b: Array, method: Any, **options: Any) -> Array:
+    from scipy.spatial.distance import cdist
+
+    return cdist(a, b, method, **options)
