@@ -27,8 +27,8 @@ def draw_confusion(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
             ax.text(j, i, text, ha="center", va="center", color=color, fontsize="small")
     ticks = np.arange(0, size, -(-size // 40))
     names = [str(label) for label in table.index[ticks]]
-    turn = {"rotation": 45, "ha": "right"} if sum(map(len, names)) > 8 * side else {}
-    ax.set_xticks(ticks, names, **turn)
+    crowded = sum(map(len, names)) > 8 * side
+    ax.set_xticks(ticks, names, rotation=45 * crowded, ha="right" if crowded else "center")
     ax.set_yticks(ticks, names)
     literal([*ax.get_xticklabels(), *ax.get_yticklabels()])
     ax.tick_params(length=0)

@@ -1,0 +1,155 @@
+"""``softImpute``."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import counted, flag, generator, number, warn, whole
+from statdr.base.progress import track
+from statdr.base.types import Seed
+from statdr.imputation.soft_cells import read_cells
+from statdr.imputation.soft_path import Trial, tune
+from statdr.imputation.soft_result import SoftImpute
+from statdr.numerics.eigen import signs
+from statdr.numerics.nuclear import Completion, Problem
+from statdr.numerics.threads import serial_blas
+
+__all__ = ["SoftImpute", "softImpute"]
+
+_RANK_LIMIT = 100
+
+
+def softImpute(
+    x: Any,
+    data: Any = None,
+    *,
+    rank_max: int | None = None,
+    lambda_: float | str = "cv",
+    center: bool = True,
+    thresh: float = 1e-7,
+    maxit: int = 2000,
+    seed: Seed = 0,
+    progress: bool = True,
+) -> SoftImpute:
+    """Complete a matrix of which few cells may be known, such as users' ratings of items.
+
+    Minimises half the squared error on the observed cells plus `lambda_` times the sum of the
+    singular values. Time and memory follow the number of observed cells.
+
+    Parameters
+    ----------
+    x : str, table or sparse matrix
+        A formula such as ``"rating ~ user + item"``; a table with NaN, or a formula with no
+        response that picks its columns; or a SciPy sparse matrix, whose stored cells, zeros
+        included, are the observed ones. All cells should be in one unit: otherwise use `imputePCA`.
+    data : table, optional
+        The formula's table.
+    rank_max : int, optional
+        The highest rank allowed. The default allows 100.
+    lambda_ : float or "cv"
+        The penalty, in the units of the cells. ``"cv"`` chooses it, and the rank, on held-out
+        cells. Zero needs `rank_max`, and suits only tables with few cells missing.
+    center : bool
+        Also fit a mean, and row and column effects that shrink where there are few cells.
+        False gives R's ``softImpute``.
+    thresh : float
+        Stop when three passes over the cells lower the objective by less than this share.
+    maxit : int
+        The most passes of the final fit.
+    seed : int or Generator
+        For the choice of held-out cells.
+    progress : bool
+        Show a bar for long work.
+
+    Returns
+    -------
+    SoftImpute
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> taste = 3 + rng.normal(size=(200, 2)) @ rng.normal(size=(2, 50))
+    >>> cells = pd.DataFrame(taste + rng.normal(0, 0.3, taste.shape)).stack()
+    >>> ratings = cells.rename_axis(["user", "item"]).reset_index(name="rating")
+    >>> fit = sd.softImpute("rating ~ user + item", ratings.sample(frac=0.3, random_state=0))
+    >>> fit.rank
+    2
+    >>> bool(np.abs(fit.predict(ratings) - taste.ravel()).mean() < 0.15)
+    True
+    >>> len(fit.recommend(7, n=3))
+    3
+    """
+    center, progress, rng = flag("center", center), flag("progress", progress), generator(seed)
+    thresh, maxit = number("thresh", thresh, 0, 1, strict=True), whole("maxit", maxit)
+    cap = _RANK_LIMIT if rank_max is None else whole("rank_max", rank_max, 0)
+    if isinstance(lambda_, str) and lambda_.lower() != "cv":
+        raise ValueError(f'lambda_ must be a number or "cv", not {lambda_!r}.')
+    penalty = None if isinstance(lambda_, str) else number("lambda_", lambda_)
+    if penalty == 0 and rank_max is None:
+        raise ValueError('lambda_=0 needs a rank_max, or any completion would fit. Or use "cv".')
+    observed = read_cells(x, data)
+    matrix, shift, unit = _standardized(observed.matrix, center)
+    if penalty is None and matrix.nnz < 10:
+        raise ValueError(
+            f"lambda_ cannot be chosen from {counted(matrix.nnz, 'cell')}. Give it a number."
+        )
+    if penalty == 0:
+        _warn_if_undetermined(matrix, cap + center)
+
+    tick: Callable[[], Any] = partial(next, iter(track(itertools.count(), "softImpute", progress)))
+    criterion = start = None
+    with serial_blas():
+        if penalty is None:
+            trials, best, start = tune(matrix, center, cap, rng, tick)
+            penalty, cap, criterion = best.penalty * unit, best.rank, _criterion(trials, best, unit)
+        problem = Problem(matrix, center)
+        fit = problem.solve(penalty / unit, cap, start or problem.start, thresh, maxit, tick)
+    if not fit.converged:
+        warn(
+            f"softImpute did not converge in {counted(maxit, 'iteration')}. Raise maxit or lambda_."
+        )
+    if rank_max is None and len(fit.d) == _RANK_LIMIT < min(matrix.shape):
+        warn(f"The rank stopped at {_RANK_LIMIT}. Raise lambda_, or set rank_max.")
+    fit = fit if matrix.shape == observed.matrix.shape else fit.transposed()
+    return SoftImpute(_restored(fit, shift, unit), observed, penalty, center, criterion)
+
+
+def _standardized(matrix: Any, center: bool) -> tuple[Any, float, float]:
+    """Return the matrix tall and with cells of order one, and the shift and unit that make it so."""
+    shift = float(np.clip(matrix.data.mean(), matrix.data.min(), matrix.data.max())) * center
+    values = matrix.data - shift
+    unit = float(np.abs(values).mean()) or 1.0
+    values /= unit
+    matrix = type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+    return matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T.tocsr(), shift, unit
+
+
+def _restored(fit: Completion, shift: float, unit: float) -> Completion:
+    """Return the fit in the data's units, with signs by the rule."""
+    turn = signs(fit.v)
+    effects = {
+        "mean": shift + unit * fit.mean,
+        "rows": unit * fit.rows,
+        "columns": unit * fit.columns,
+    }
+    squares = unit**2 * fit.squares
+    return replace(fit, u=fit.u * turn, d=unit * fit.d, v=fit.v * turn, squares=squares, **effects)
+
+
+def _criterion(trials: list[Trial], best: Trial, unit: float) -> pd.DataFrame:
+    rows = [(t.path, unit * t.penalty, t.rank, unit * t.error**0.5, t is best) for t in trials]
+    return pd.DataFrame(rows, columns=["path", "lambda", "rank", "rmse", "chosen"])
+
+
+def _warn_if_undetermined(matrix: Any, unknowns: int) -> None:
+    counts = np.append(np.diff(matrix.indptr), np.bincount(matrix.indices))
+    if short := int(np.sum((counts > 0) & (counts < unknowns))):
+        warn(
+            f"With lambda_=0, the {short:,} of the rows and columns that have fewer than "
+            f'{unknowns} cells are not determined, and the fit may diverge. Use lambda_="cv".'
+        )

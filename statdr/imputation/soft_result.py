@@ -1,0 +1,240 @@
+"""What ``softImpute`` returns."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import check_memory, counted, whole
+from statdr.base.result import Result
+from statdr.base.types import Array
+from statdr.design.frames import appended, as_frame
+from statdr.imputation.soft_cells import Observed, positions
+from statdr.numerics.nuclear import Completion
+from statdr.ordination.signs import align_signs, flip_signs
+from statdr.tables.numbers import significant
+from statdr.tables.summary import Summary
+from statdr.tables.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SoftImpute(Result):
+    """A completed matrix: `mean` plus `row_effects` plus `column_effects` plus u diag(d) v'.
+
+    Attributes
+    ----------
+    lambda_ : float
+        The penalty, given or chosen.
+    center : bool
+        Whether the mean and the effects were fitted. Otherwise they are zero.
+    criterion : DataFrame or None
+        The held-out root mean squared error of each penalty and rank that was tried.
+    """
+
+    _fit: Completion
+    _observed: Observed
+    lambda_: float
+    center: bool
+    criterion: pd.DataFrame | None
+
+    @property
+    def u(self) -> pd.DataFrame:
+        """The left singular vectors, with a row for each row of the matrix."""
+        return pd.DataFrame(self._fit.u, self._observed.rows.copy(), self._names, copy=True)
+
+    @property
+    def d(self) -> pd.Series:
+        """The singular values, which are all positive."""
+        return pd.Series(self._fit.d, self._names, name="d", copy=True)
+
+    @property
+    def v(self) -> pd.DataFrame:
+        """The right singular vectors, with a row for each column of the matrix."""
+        return pd.DataFrame(self._fit.v, self._observed.columns.copy(), self._names, copy=True)
+
+    loadings = v
+
+    @property
+    def rank(self) -> int:
+        """The number of components."""
+        return len(self._fit.d)
+
+    @property
+    def mean(self) -> float:
+        """The prediction for an unseen row in an unseen column."""
+        return float(self._fit.mean)
+
+    @property
+    def row_effects(self) -> pd.Series:
+        """What each row adds to the mean."""
+        return pd.Series(self._fit.rows, self._observed.rows.copy(), name="effect", copy=True)
+
+    @property
+    def column_effects(self) -> pd.Series:
+        """What each column adds to the mean."""
+        return pd.Series(self._fit.columns, self._observed.columns.copy(), name="effect", copy=True)
+
+    @property
+    def objective(self) -> float:
+        """Half the squared error on the observed cells, plus `lambda_` times the sum of `d`."""
+        return float(self._fit.squares / 2 + self.lambda_ * self._fit.d.sum())
+
+    @property
+    def converged(self) -> bool:
+        """Whether the final fit converged."""
+        return self._fit.converged
+
+    @property
+    def iterations(self) -> int:
+        """The final fit's passes over the cells."""
+        return self._fit.iterations
+
+    def predict(self, pairs: Any) -> pd.Series:
+        """Predict cells. An unseen row or column gets the mean and the effect that is known.
+
+        Parameters
+        ----------
+        pairs : table or list of (row, column)
+            A table with the formula's two identifiers, or pairs of labels. The labels of an array
+            or a sparse matrix are positions, from 0. A pair with a missing label gives NaN.
+        """
+        index, rows, columns, missing = self._observed.locate(pairs)
+        response = self._observed.response
+        values = np.where(missing, np.nan, self._fit.at(rows, columns))
+        return pd.Series(values, index, name=None if response is None else response.label)
+
+    def complete(self) -> pd.DataFrame:
+        """Return the whole matrix, dense: the observed cells as they were, and the rest fitted."""
+        fit, cells = self._fit, self._observed.matrix.tocoo()
+        n, m = cells.shape
+        check_memory(n * m, f"A table of {n:,} x {m:,}", "Use predict or recommend.")
+        values = (fit.u * fit.d) @ fit.v.T
+        values += (fit.mean + fit.rows)[:, None]
+        values += fit.columns
+        values[cells.row, cells.col] = cells.data
+        labels = self._observed.rows.copy(), self._observed.columns.copy()
+        return pd.DataFrame(values, *labels, copy=False)
+
+    def recommend(self, row: Any, n: int = 10) -> pd.Series:
+        """Return the `n` highest predictions among a row's unobserved columns, highest first.
+
+        An unseen row gets the columns with the highest effects.
+        """
+        n, fit, observed = whole("n", n), self._fit, self._observed
+        if not pd.api.types.is_hashable(row) or pd.isna(row) is True:
+            raise TypeError(f"row must be the label of one row, not {row!r}.")
+        (i,) = positions(pd.Series([row]), observed.rows)
+        values, unrated = fit.mean + fit.columns, np.ones(len(fit.columns), dtype=bool)
+        if i >= 0:
+            values += fit.rows[i] + fit.v @ (fit.u[i] * fit.d)
+            unrated[observed.matrix.indices[slice(*observed.matrix.indptr[i : i + 2])]] = False
+        elif not self.center:
+            raise ValueError(f"The fit never saw row {row!r}, and has no effects to go by.")
+        best = np.flatnonzero(unrated)
+        best = best[np.argsort(-values[best], kind="stable")[:n]]
+        return pd.Series(values[best], observed.columns[best], name=row)
+
+    def flip(self, *components: int) -> "SoftImpute":
+        """Return the fit with some components (all by default) negated in `u` and `v`."""
+        return self._signed(flip_signs(components, self.rank))
+
+    def align(self, other: Any) -> "SoftImpute":
+        """Return the fit flipped to agree with another result's loadings, or a table of them."""
+        return self._signed(align_signs(self.v, other))
+
+    def summary(self) -> Summary:
+        """Return the singular values, the errors, and how the penalty and rank were chosen."""
+        errors = {"Fit, on the observed cells": (self.rank, self.lambda_, self._rmse)}
+        if (tried := self.criterion) is not None:
+            null = "Effects alone" if self.center else "Zero"
+            for name, k in (("Fit", tried["chosen"].argmax()), (null, 0)):
+                errors[f"{name}, on held-out cells"] = tuple(
+                    tried.loc[k, ["rank", "lambda", "rmse"]]
+                )
+        frame = pd.DataFrame(errors.values(), list(errors), ["rank", "lambda", "rmse"])
+        notes = ["Not centred, not scaled."]
+        if self.center:
+            notes = [f"Centred by the mean {self.mean:.6g} and row and column effects; not scaled."]
+        if self._observed.response is not None:
+            notes.append(f"{counted(self._observed.dropped, 'incomplete row')} of data dropped.")
+        passes = counted(self.iterations, "iteration")
+        notes.append(f"{'Converged' if self.converged else 'Did not converge'} in {passes}.")
+        values = self.d.to_frame().T
+        return Summary(
+            self._heading(),
+            Table("singular_values", values, "Singular values:", most=20) if self.rank else None,
+            Table("errors", frame, "Root mean squared error:", significant(4)),
+            " ".join(notes),
+        )
+
+    def tidy(self) -> pd.DataFrame:
+        """Return a row for each component."""
+        return pd.DataFrame({"component": np.arange(1, self.rank + 1), "d": self._fit.d})
+
+    def glance(self) -> pd.DataFrame:
+        """Return the fit's size, penalty and errors as one row."""
+        tried = self.criterion
+        row = {
+            "nobs": self._observed.matrix.nnz,
+            "rank": self.rank,
+            "lambda": self.lambda_,
+            "objective": self.objective,
+            "rmse": self._rmse,
+            "rmse_held_out": np.nan if tried is None else tried["rmse"][tried["chosen"]].item(),
+        }
+        return pd.DataFrame([row | {"converged": self.converged, "iterations": self.iterations}])
+
+    def augment(self, data: Any) -> pd.DataFrame:
+        """Return a table of pairs with ``.fitted`` and, if it has the response, ``.resid``.
+
+        The fitted table itself gets its rows' scores, ``.fittedDim1`` and so on.
+        """
+        frame, observed = as_frame(data), self._observed
+        if frame.index.equals(observed.rows) and observed.columns.isin(frame.columns).all():
+            return appended(frame, (self.u * self.d).add_prefix(".fitted"))
+        added, values = self.predict(frame).to_frame(".fitted"), observed.values(frame)
+        if values is not None:
+            added[".resid"] = values - added[".fitted"].to_numpy()
+        return appended(frame, added)
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the held-out error against the penalty, with the rank at each point."""
+        from statdr.plots.penalties import draw_penalties
+
+        if self.criterion is None:
+            raise ValueError('There is no held-out error to plot. Fit with lambda_="cv".')
+        return draw_penalties(self.criterion, ax=ax)
+
+    def screeplot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the singular values."""
+        from statdr.plots.curves import draw_scree
+
+        if not self.rank:
+            raise ValueError("The fit has rank 0, so there is no singular value to plot.")
+        return draw_scree(self.d.rename("Singular value"), bars=True, xlabel="Component", ax=ax)
+
+    def __repr__(self) -> str:
+        return repr(Summary(self._heading()))
+
+    @property
+    def _names(self) -> pd.Index:
+        return pd.Index([f"Dim{k + 1}" for k in range(self.rank)], dtype=str)
+
+    @property
+    def _rmse(self) -> float:
+        return float(np.sqrt(self._fit.squares / self._observed.matrix.nnz))
+
+    def _signed(self, signs: Array) -> "SoftImpute":
+        return replace(self, _fit=replace(self._fit, u=self._fit.u * signs, v=self._fit.v * signs))
+
+    def _heading(self) -> str:
+        (n, m), cells = self._observed.matrix.shape, self._observed.matrix.nnz
+        how = "" if self.criterion is None else ", both chosen on held-out cells"
+        return (
+            f"Completion of a {n:,} x {m:,} matrix from {counted(cells, 'cell')} "
+            f"({100 * cells / (n * m):.3g}%).\nRank {self.rank} and lambda {self.lambda_:.4g}{how}."
+        )
