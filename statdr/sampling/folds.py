@@ -26,6 +26,30 @@ def random_folds(
     return partition
 
 
+def grouped_folds(
+    groups: Positions, folds: int, rng: np.random.Generator, strata: Positions | None = None
+) -> Positions:
+    """Deal whole groups into folds, keeping each stratum as even as the groups allow.
+
+    Large groups go first, each to the fold that has least of the strata that it holds.
+    """
+    groups = np.unique(groups, return_inverse=True)[1]
+    strata = np.zeros_like(groups) if strata is None else np.unique(strata, return_inverse=True)[1]
+    shares = np.zeros((groups.max() + 1, strata.max() + 1))
+    np.add.at(shares, (groups, strata), 1)
+    shares /= shares.sum(axis=0)
+    # The jitter makes repeats differ even where no two groups are of one size.
+    order = np.argsort(-shares.sum(axis=1) * rng.uniform(1, 2, len(shares)))
+    loads = np.zeros((min(folds, len(shares)), shares.shape[1]))
+    dealt = np.empty(len(shares), dtype=np.intp)
+    dealt[order[: len(loads)]] = np.arange(len(loads))
+    loads += shares[order[: len(loads)]]
+    for group in order[len(loads) :]:
+        dealt[group] = fold = (loads @ shares[group]).argmin()
+        loads[fold] += shares[group]
+    return dealt[groups]
+
+
 def partitions(
     segments: Any,
     n: int,
@@ -33,6 +57,7 @@ def partitions(
     repeats: int = 1,
     rng: np.random.Generator,
     strata: Positions | None = None,
+    groups: Positions | None = None,
     kept: tuple[Positions, int] | None = None,
     name: str = "segments",
 ) -> list[Positions]:
@@ -51,6 +76,8 @@ def partitions(
         The source of randomness.
     strata : array of int, optional
         Classes to spread evenly.
+    groups : array of int, optional
+        Rows of one group share a fold. Given folds that divide a group are refused.
     kept : (array, int), optional
         Where those rows lie in the user's table, and its length. Given positions may then count
         the rows of either.
@@ -60,11 +87,14 @@ def partitions(
     repeats = whole("repeats", repeats)
     if isinstance(segments, numbers.Number | str):
         folds = whole(name, segments, 2)
+        if groups is not None:
+            return [grouped_folds(groups, folds, rng, strata) for _ in range(repeats)]
         return [random_folds(n, folds, rng, strata) for _ in range(repeats)]
     if repeats != 1:
         raise ValueError(f"repeats needs random folds: give {name} as a count.")
     if hasattr(segments, "split"):
-        splits = list(segments.split(np.empty((n, 0)), np.zeros(n) if strata is None else strata))
+        y = np.zeros(n) if strata is None else strata
+        splits = list(segments.split(np.empty((n, 0)), y, *([] if groups is None else [groups])))
         if any(len(train) + len(test) != n for train, test in splits):
             raise ValueError(f"{name} must train on all the rows that it does not hold out.")
         segments = [test for _, test in splits]
@@ -80,6 +110,13 @@ def partitions(
     found = [np.unique(partition, return_inverse=True)[1] for partition in found]
     if any(partition.max() == 0 for partition in found):
         raise ValueError(f"{name} must make at least two folds.")
+    if groups is not None:
+        _, first, member = np.unique(groups, return_index=True, return_inverse=True)
+        if any(np.any(partition != partition[first[member]]) for partition in found):
+            raise ValueError(
+                f"{name} puts rows of one group in different folds. Give {name} as a count, or "
+                "use a splitter that keeps groups whole."
+            )
     return found
 
 

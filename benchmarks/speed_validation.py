@@ -1,0 +1,93 @@
+"""Cross-validation and its steps, beside scikit-learn and imbalanced-learn pipelines."""
+
+import numpy as np
+import pandas as pd
+from imblearn.over_sampling import SMOTE, RandomOverSampler
+from imblearn.pipeline import make_pipeline
+from imblearn.under_sampling import ClusterCentroids, RandomUnderSampler
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import cross_validate
+from sklearn.neighbors import NearestCentroid
+from sklearn.preprocessing import StandardScaler
+
+import statdr as sd
+from benchmarks.harness import case, table, with_response
+
+
+def both(fit, data, steps, peer, scoring=("accuracy", "roc_auc"), folds=10, **options):
+    """The peer is given arrays, which it reads faster than a DataFrame."""
+    X, y = data.drop(columns="y").to_numpy(), data["y"].to_numpy()
+
+    def ours():
+        return sd.cross_validate(fit, "y ~ .", data, steps=steps, folds=folds, **options).metrics
+
+    return ours, {"scikit-learn": lambda: cross_validate(peer, X, y, cv=folds, scoring=scoring)}
+
+
+def loans(n=10_000):
+    data = sd.data("Default")[:n]
+    y, student = (data.pop(name) == "Yes" for name in ("default", "student"))
+    return data.assign(student=1.0 * student, y=y)
+
+
+def noise():
+    values = np.random.default_rng(0).standard_normal((120, 5000))
+    return pd.DataFrame(values).add_prefix("x").assign(y=np.arange(120) < 60)
+
+
+@case("cross_validate(), screening 100 of 5,000 noise columns, 120 rows")
+def screening():
+    peer = make_pipeline(SelectKBest(k=100), NearestCentroid())
+    return both(NearestCentroid(), noise(), [sd.screen(100)], peer)
+
+
+@case("cross_validate(lm), mtcars")
+def small():
+    data = sd.data("mtcars").rename(columns={"mpg": "y"})
+    return both(sd.lm, data, [], LinearRegression(), "neg_mean_squared_error")
+
+
+@case("cross_validate(lm), 10 components of 50,000 x 100")
+def large():
+    peer = make_pipeline(PCA(10), LinearRegression())
+    data = with_response(table(50_000, 100))
+    return both(sd.lm, data, [sd.components(10)], peer, "neg_mean_squared_error")
+
+
+@case("cross_validate(glm), SMOTE, Default")
+def logistic():
+    peer = make_pipeline(StandardScaler(), SMOTE(), LogisticRegression(C=np.inf))
+    return both(sd.glm, loans(), [sd.rebalance("smote")], peer, family="binomial")
+
+
+@case("cross_validate(), a random forest, Default", target=1)
+def forest():
+    model = RandomForestClassifier(30)
+    return both(model, loans(), [], model, folds=5)
+
+
+@case("cross_validate(), SMOTE and a calibrated forest, 3,000 rows of Default", target=1)
+def calibrated_forest():
+    model = RandomForestClassifier(15)
+    chain = make_pipeline(StandardScaler(), SMOTE(), model)
+    peer = CalibratedClassifierCV(chain, cv=3, ensemble=False)
+    return both(model, loans(3000), [sd.rebalance("smote")], peer, folds=5)
+
+
+def resampling(method, sampler):
+    X = loans()
+    y, step = X.pop("y"), sd.rebalance(method)
+    return lambda: step.resample(X, y), {"imbalanced-learn": lambda: sampler.fit_resample(X, y)}
+
+
+for _method, _sampler in {
+    "under": RandomUnderSampler(),
+    "over": RandomOverSampler(),
+    "cluster": ClusterCentroids(voting="hard"),
+    "smote": SMOTE(),
+}.items():
+    case(f'rebalance("{_method}"), Default')(lambda m=_method, s=_sampler: resampling(m, s))

@@ -1,0 +1,100 @@
+"""Draws that give every class the same number of rows.
+
+Classes are integer codes. Each draw returns row positions.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from statdr.base.types import Array, Positions
+
+_LLOYD_STEPS = 25
+_BLOCK_CELLS = 2**17
+
+
+def _members(classes: Positions) -> list[Positions]:
+    return [np.flatnonzero(classes == code) for code in np.unique(classes)]
+
+
+def undersample(classes: Positions, rng: np.random.Generator) -> Positions:
+    """Keep as many random rows of each class as the rarest has."""
+    members = _members(classes)
+    size = min(map(len, members))
+    return np.sort(np.concatenate([rng.choice(rows, size, replace=False) for rows in members]))
+
+
+def oversample(classes: Positions, rng: np.random.Generator) -> Positions:
+    """Keep every row, and repeat those of the rarer classes as evenly as possible."""
+    members = _members(classes)
+    size = max(map(len, members))
+    repeated = [np.resize(rng.permutation(rows), size - len(rows)) for rows in members]
+    return np.concatenate([np.arange(len(classes)), *repeated])
+
+
+def cluster_sample(points: Array, classes: Positions, rng: np.random.Generator) -> Positions:
+    """Cut each class into as many k-means clusters as the rarest has rows; keep a row of each."""
+    members = _members(classes)
+    size = min(map(len, members))
+    kept = [
+        rows if len(rows) == size else rows[_exemplars(points[rows], size, rng)] for rows in members
+    ]
+    return np.sort(np.concatenate(kept))
+
+
+def smote_pairs(
+    points: Array, classes: Positions, neighbors: int, rng: np.random.Generator
+) -> tuple[Positions, Positions, Array]:
+    """Return, for each new row, a real row, a near one of its class, and the way between them.
+
+    A class with too few rows uses the neighbours that there are. A lone row is its own.
+    """
+    starts = oversample(classes, rng)[len(classes) :]
+    ends = starts.copy()
+    for code in np.unique(classes[starts]):
+        rows, new = np.flatnonzero(classes == code), np.flatnonzero(classes[starts] == code)
+        if count := min(neighbors, len(rows) - 1):
+            near = _neighbours(points[rows], count)
+            chosen = near[np.searchsorted(rows, starts[new]), rng.integers(count, size=len(new))]
+            ends[new] = rows[chosen]
+    return starts, ends, rng.random(len(starts))
+
+
+def _remoteness(points: Array, others: Array) -> Iterator[tuple[int, Array]]:
+    """Yield blocks of squared distances, each row less a constant, with their first positions."""
+    right = np.vstack([-2 * others.T, np.einsum("ij,ij->i", others, others)])
+    left = np.column_stack([points, np.ones(len(points))])
+    size = max(_BLOCK_CELLS // len(others), 64)
+    for start in range(0, len(points), size):
+        yield start, left[start : start + size] @ right
+
+
+def _neighbours(points: Array, count: int) -> Positions:
+    points = points - np.median(points, axis=0)
+    found = []
+    for start, block in _remoteness(points, points):
+        np.fill_diagonal(block[:, start:], np.inf)
+        found.append(np.sort(np.argpartition(block, count - 1, axis=1)[:, :count], axis=1))
+    return np.vstack(found)
+
+
+def _exemplars(points: Array, count: int, rng: np.random.Generator) -> Positions:
+    """Return the row nearest the centre of each cluster, and random rows for empty clusters."""
+    from scipy.sparse import csc_array
+
+    n = len(points)
+    points = points - np.median(points, axis=0)
+    centres, cluster = points[rng.choice(n, count, replace=False)], np.full(n, -1)
+    for _ in range(_LLOYD_STEPS):
+        nearest = np.concatenate([far.argmin(axis=1) for _, far in _remoteness(points, centres)])
+        if np.array_equal(nearest, cluster):
+            break
+        cluster, sizes = nearest, np.bincount(nearest, minlength=count)[:, None]
+        sums = csc_array((np.ones(n), cluster, np.arange(n + 1)), (count, n)) @ points
+        np.divide(sums, sizes, out=centres, where=sizes > 0)
+    # Both rows of a cluster of two are equally near, and rounding must not choose between them.
+    gaps = np.sum((points - centres[cluster]) ** 2, axis=1).astype(np.float32)
+    order = np.argsort(gaps, kind="stable")
+    chosen = order[np.unique(cluster[order], return_index=True)[1]]
+    spare = rng.choice(np.delete(np.arange(n), chosen), count - len(chosen), replace=False)
+    return np.concatenate([chosen, spare])

@@ -1,0 +1,283 @@
+"""``screen``, ``impute`` and ``components``: steps that are learnt from training rows alone."""
+
+import inspect
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import counted, flag, listing, number, suggestion, whole
+from statdr.base.result import Result
+from statdr.base.types import Array, Positions
+from statdr.design.frames import as_frame, per_row, row_weights
+from statdr.numerics.decompose import Decomposition, decompose
+from statdr.numerics.matrix import Matrix
+from statdr.numerics.moments import EPS, is_constant, sample_size
+from statdr.numerics.screening import association, strongest
+
+
+def screen(keep: int | float) -> "Screen":
+    """Make a step that keeps the columns most related to the response.
+
+    Columns are ranked by their squared correlation with a numeric response, and by the F statistic
+    of a one-way analysis of variance with classes.
+
+    Parameters
+    ----------
+    keep : int or float
+        The number of columns, or their share, such as 0.1.
+
+    Returns
+    -------
+    Screen
+
+    Examples
+    --------
+    >>> cars = sd.data("mtcars")
+    >>> sd.screen(2).fit(cars.drop(columns="mpg"), cars["mpg"]).kept.tolist()
+    ['cyl', 'wt']
+    """
+    return Screen(_size("keep", keep))
+
+
+def impute(ncp: int | str = "cv", **options: Any) -> "Impute":
+    """Make a step that fills missing predictors with `imputePCA`, without seeing the response.
+
+    A chain that has this step keeps the rows whose predictors are incomplete.
+
+    Parameters
+    ----------
+    ncp : int or "cv"
+        The number of components. ``"cv"`` chooses it afresh in each training fold, and 0 fills
+        with the means.
+    **options
+        Further arguments of `imputePCA`, such as ``scale`` and ``method``.
+
+    Returns
+    -------
+    Impute
+
+    Examples
+    --------
+    >>> ozone = sd.data("ozone")
+    >>> cv = sd.cross_validate(sd.lm, "maxO3 ~ T9 + T12 + Ne9", ozone, steps=[sd.impute(1)])
+    >>> len(cv.predictions) == ozone["maxO3"].count()
+    True
+    """
+    from statdr.imputation import imputePCA
+
+    known = inspect.signature(imputePCA).parameters.keys() - {"x", "data", "weights", "subset"}
+    for name in options.keys() - known:
+        raise TypeError(f"impute has no argument {name!r}.{suggestion(name, known)}")
+    return Impute({"ncp": ncp, **options})
+
+
+def components(ncomp: int | float, *, scale: bool = False) -> "Components":
+    """Make a step that replaces the columns by their first principal components.
+
+    Parameters
+    ----------
+    ncomp : int or float
+        The number of components, or the share of the variance that they must keep, such as 0.9.
+        A training fold of lower rank gives the components that it has.
+    scale : bool
+        Divide each column by its standard deviation. A constant column carries no weight.
+
+    Returns
+    -------
+    Components
+
+    Examples
+    --------
+    >>> arrests = sd.data("USArrests")
+    >>> step = sd.components(2, scale=True).fit(arrests)
+    >>> step.transform(arrests).loc["Alabama"].round(3).tolist()
+    [0.976, 1.122]
+    """
+    return Components(_size("ncomp", ncomp), flag("scale", scale))
+
+
+@dataclass(frozen=True, repr=False)
+class Screen:
+    """The step that `screen` makes."""
+
+    keep: int | float
+
+    def fit(self, X: Any, y: Any, *, weights: Any = None) -> "Screened":
+        """Rank the columns of `X` by their relation to `y`."""
+        X = as_frame(X, "X", borrow=True)
+        y = response_for(X, y)
+        values = y.to_numpy(dtype=float) if y.dtype.kind in "fiu" else pd.factorize(y)[0]
+        shares = association(X.to_numpy(dtype=float), values, _weights(weights, X))
+        count = self.keep if self.keep >= 1 else max(1, round(self.keep * X.shape[1]))
+        chosen = np.flatnonzero(strongest(shares, int(count)))
+        return Screened(pd.Series(shares, X.columns, name="association"), X.columns[chosen])
+
+    def __repr__(self) -> str:
+        return f"screen({self.keep})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Screened(Result):
+    """A fitted `screen`.
+
+    Attributes
+    ----------
+    association : Series
+        The share of each column's variance that the response explains.
+    kept : Index
+        The columns kept, in their own order.
+    """
+
+    association: pd.Series
+    kept: pd.Index
+
+    def transform(self, X: Any) -> pd.DataFrame:
+        """Return the columns kept."""
+        return _pick(X, self.kept)
+
+    def __repr__(self) -> str:
+        return f"<{len(self.kept):,} of {counted(len(self.association), 'column')} kept>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Impute:
+    """The step that `impute` makes."""
+
+    options: dict[str, Any]
+    fills_missing = True
+
+    def fit(self, X: Any, y: Any = None, *, weights: Any = None) -> "Imputer":
+        """Fit `imputePCA` to `X`. A column that is empty in these rows is left out."""
+        from statdr.imputation import imputePCA
+
+        X = as_frame(X, "X")
+        X = X.loc[:, X.notna().any().to_numpy()]
+        return Imputer(imputePCA(X, weights=weights, **self.options), X.columns)
+
+    def __repr__(self) -> str:
+        return f"impute({', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Imputer(Result):
+    """A fitted `impute`. Its `model` is the result of `imputePCA` on the `columns`."""
+
+    model: Any
+    columns: pd.Index
+
+    def transform(self, X: Any) -> pd.DataFrame:
+        """Fill each row's missing cells from its other cells."""
+        X = _pick(X, self.columns)
+        return self.model.predict(X) if X.isna().any(axis=None) else X
+
+    def __repr__(self) -> str:
+        return f"<Imputation from {counted(self.model.ncp, 'component')}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Components:
+    """The step that `components` makes."""
+
+    ncomp: int | float
+    scale: bool
+
+    def fit(self, X: Any, y: Any = None, *, weights: Any = None) -> "Projection":
+        """Find the principal components of `X`."""
+        X = as_frame(X, "X", borrow=True)
+        (n, p), mass = X.shape, _weights(weights, X)
+        if self.ncomp > p:
+            raise ValueError(f"{self!r} is given only {counted(p, 'column')}. Lower ncomp.")
+        weight = n if mass is None else mass.sum()
+        divisor = weight * (1 - 1 / max(sample_size(weight, n), 2))
+
+        def standardize(mean: Array, squares: Array) -> tuple[Array, Array]:
+            constant = is_constant(mean, squares, weight)
+            if constant.all():
+                raise ValueError("Every column is constant, so there are no components.")
+            spread = np.sqrt(squares / divisor) if self.scale else 1.0
+            return mean, np.where(constant, np.inf, spread)
+
+        rank = min(n - 1, int(self.ncomp) or p)
+        matrix = Matrix([complete_values(X, self)])
+        found = decompose(matrix, standardize, weights=mass, divisor=divisor, rank=rank)
+        count = int(np.sum(found.variances > (max(n, p) * EPS) ** 2 * found.variances[0]))
+        if self.ncomp < 1:
+            shares = np.cumsum(found.variances) / found.total
+            count = min(count, int(np.searchsorted(shares, self.ncomp - 1e-12)) + 1)
+        return Projection(X.columns, found.first(count))
+
+    def __repr__(self) -> str:
+        return f"components({self.ncomp}{', scale=True' * self.scale})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Projection(Result):
+    """A fitted `components`."""
+
+    _columns: pd.Index
+    _found: Decomposition
+
+    @property
+    def loadings(self) -> pd.DataFrame:
+        """Columns by components."""
+        return pd.DataFrame(self._found.vectors, self._columns, self._names, copy=True)
+
+    @property
+    def _names(self) -> list[str]:
+        return [f"PC{k + 1}" for k in range(len(self._found.variances))]
+
+    def transform(self, X: Any) -> pd.DataFrame:
+        """Return the rows' scores."""
+        X = _pick(X, self._columns)
+        scores = self._found.project(Matrix([X.to_numpy(dtype=float)]))
+        return pd.DataFrame(scores, X.index, self._names, copy=False)
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self._names), 'component')} of {len(self._columns):,} columns>"
+
+
+def response_for(X: pd.DataFrame, y: Any) -> pd.Series:
+    """Return `y` as a complete Series that matches the rows of `X`."""
+    y = per_row(y, X, "y")
+    if y.hasnans:
+        raise ValueError(f"y is missing in row {listing(y.index[y.isna()], 3)}. Drop those rows.")
+    return y
+
+
+def complete_values(X: pd.DataFrame, step: Any) -> Array:
+    """Return numeric columns as an array, or raise if `step` would meet a missing value."""
+    values = X.to_numpy(dtype=float)
+    if not np.isfinite(values).all():
+        raise ValueError(
+            f"{step!r} needs finite values, and column "
+            f"{listing(X.columns[~np.isfinite(values).all(axis=0)])} lacks some. Put impute() "
+            "before it."
+        )
+    return values
+
+
+def _size(name: str, value: Any) -> int | float:
+    """Check an argument that is a count, or a share below 1."""
+    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
+        if value == 1:
+            raise ValueError(f"{name}=1.0 is ambiguous: write 1 for a count, or a share below 1.")
+        if value < 1:
+            return number(f"As a share, {name}", value, 0, 1, strict=True)
+    return whole(name, value)
+
+
+def _weights(weights: Any, X: pd.DataFrame) -> Array | None:
+    return None if weights is None else row_weights(weights, X)
+
+
+def _pick(X: Any, columns: pd.Index) -> pd.DataFrame:
+    X = X if isinstance(X, pd.DataFrame) else as_frame(X, "X")
+    if X.columns.equals(columns):
+        return X
+    positions: Positions = X.columns.get_indexer(columns)
+    if np.any(positions < 0):
+        raise ValueError(f"X has no column {listing(columns[positions < 0])}.")
+    return X.take(positions, axis=1)

@@ -1,0 +1,186 @@
+"""What is to be predicted, from which rows and columns."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import counted, listing
+from statdr.base.types import Array, Mask, Positions
+from statdr.design import Design, Recipe
+from statdr.design.coding import CodedTerm
+from statdr.design.columns import as_factor, is_factor, spelt
+from statdr.design.expression import Expression
+from statdr.design.functions import FUNCTIONS, HELPERS
+from statdr.design.recipe import RESPONSE
+from statdr.design.variables import is_missing
+from statdr.numerics.moments import EPS
+
+MAX_CLASSES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A design, and the response that its rows are to predict.
+
+    Attributes
+    ----------
+    design : Design
+        Of all the rows used. Factor levels come from it.
+    y : Series
+        Floats, or a categorical of the classes.
+    weights : array or None
+        The user's, times the trials of a ``cbind`` response.
+    groups : array or None
+        A code for each row.
+    """
+
+    design: Design
+    y: pd.Series
+    weights: Array | None
+    groups: Positions | None
+
+    @classmethod
+    def read(cls, design: Design, groups: Any, *, binomial: bool) -> "Task":
+        """Check the response and the groups."""
+        response, weights = design.response, design.weights
+        assert response is not None and design.recipe.response is not None
+        y = response.iloc[:, 0].rename(design.recipe.response.label)
+        if binomial and response.shape[1] == 2:
+            trials = response.to_numpy().sum(axis=1)
+            if np.any(trials <= 0):
+                raise ValueError(f"Row {listing(y.index[trials <= 0])} has no trials. Drop it.")
+            y, weights = y / trials, trials if weights is None else trials * weights
+        elif response.shape[1] > 1:
+            raise ValueError(
+                f"cross_validate takes one response, and {y.name} has {response.shape[1]} columns. "
+                "Validate each in turn."
+            )
+        if len(y) < 3:
+            raise ValueError(f"Cross-validation needs three rows ({design.rows.describe()}).")
+        if groups is not None:
+            groups = pd.factorize(design.rows.align(groups, "groups", design.extras))[0]
+            if groups.min() < 0:
+                lacking = listing(y.index[groups < 0], 3)
+                raise ValueError(f"groups is missing in row {lacking}. Give every row a group.")
+            if groups.max() == 0:
+                raise ValueError("groups must have at least two values, to hold one group out.")
+        task = cls(design, y, weights, groups)
+        return task.classified() if is_factor(y) else task
+
+    def classified(self) -> "Task":
+        """Return the task with each value of the response as a class."""
+        y = self.y
+        if not is_factor(y) and np.any(y % 1 != 0) and y.nunique() > 2:
+            raise ValueError(
+                f"A classifier needs classes, but {y.name!r} is continuous. "
+                f"Make classes of it, as in I({spelt(y.name)} > 0)."
+            )
+        y = pd.Series(as_factor(y), y.index, name=y.name).cat.remove_unused_categories()
+        if not 2 <= len(classes := y.cat.categories) <= MAX_CLASSES:
+            raise ValueError(
+                f"Classification takes 2 to {MAX_CLASSES} classes, and the response {y.name!r} has "
+                f"{len(classes):,}: {listing(classes)}."
+            )
+        return replace(self, y=y)
+
+    @property
+    def classes(self) -> pd.Index | None:
+        """The response's levels, or None in regression."""
+        return self.y.cat.categories if is_factor(self.y) else None
+
+    @cached_property
+    def target(self) -> np.ndarray:
+        """The response as floats, or as the codes of its classes."""
+        return self.y.to_numpy() if self.classes is None else self.y.array.codes.astype(np.intp)
+
+    @cached_property
+    def mass(self) -> Array:
+        """The weights, or ones."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @cached_property
+    def values(self) -> Array:
+        """The design's matrix, with its terms learnt from all rows."""
+        return np.ascontiguousarray(self.design.matrix.read())
+
+    def totals(self, rows: Positions) -> Array:
+        """Return the weight of each class in some rows."""
+        return np.bincount(self.target[rows], self.mass[rows], len(self.y.cat.categories))
+
+    def check_classes(self, training: Positions, fold: str) -> None:
+        """Refuse training rows that are all of one class."""
+        if self.classes is not None and np.count_nonzero(totals := self.totals(training)) < 2:
+            lost = int(np.argmin(totals))
+            raise ValueError(
+                f"Class {listing(self.classes[[lost]])} of {self.y.name!r} has "
+                f"{counted(int(np.sum(self.target == lost)), 'row')}, all in {fold}, which leaves "
+                "one class to train on. It needs rows in two folds or more."
+            )
+
+    def is_whole(self, training: Positions) -> bool:
+        """Tell whether these rows have every factor level, and vary in each column that varies."""
+        for key, values in self.design.values.items():
+            if key >= 0 and is_factor(values):
+                counts = np.bincount(values.codes[training], minlength=len(values.categories))
+                if not counts.all():
+                    return False
+        flat = constant_columns(self.values, training)
+        return not flat.any() or bool(constant_columns(self.values[:, flat]).all())
+
+
+def constant_columns(values: Array, rows: Positions | None = None) -> Mask:
+    """Tell which columns are constant, up to rounding, in some rows. Most need only a glance."""
+
+    def flat(block: Array) -> Mask:
+        return np.asarray(np.ptp(block, axis=0) <= 4 * EPS * np.abs(block[0]))
+
+    rows = np.arange(len(values)) if rows is None else rows
+    found = flat(values[rows[:: max(1, len(rows) // 16)]])
+    if found.any():
+        found[found] = flat(values[np.ix_(rows, np.flatnonzero(found))])
+    return found
+
+
+def factor_columns(recipe: Recipe) -> list[Any]:
+    """Return the labels of the design columns that code factors and nothing else."""
+    return [
+        name
+        for term in recipe.layout
+        if isinstance(term, CodedTerm) and all(table is not None for _, table in term.factors)
+        for name in term.names
+    ]
+
+
+def reads_callers_names(recipe: Recipe) -> bool:
+    """Tell whether the formula uses a function or a constant that is not statdr's."""
+    ours = {id(value) for value in (*FUNCTIONS.values(), *HELPERS.values(), np, pd, True, False)}
+    sources = (variable.source for variable in recipe.variables.values())
+    return any(
+        id(value) not in ours
+        for source in sources
+        if isinstance(source, Expression)
+        for value in source.namespace.values()
+    )
+
+
+def with_known_outcomes(design: Design, na_action: str) -> Design:
+    """Leave out the rows that lack a response or an offset, which no step may fill."""
+    lost = np.any([is_missing(v) for key, v in design.values.items() if key <= RESPONSE], axis=0)
+    if not lost.any():
+        return design
+    if na_action.casefold() == "fail":
+        raise ValueError(
+            f"The response or an offset is missing in row {listing(design.rows.index[lost], 3)}, "
+            'and no step may fill it. Drop those rows with na_action="omit".'
+        )
+    rows, keep = design.rows, np.flatnonzero(~lost)
+    kept = keep if rows.kept is None else rows.kept[keep]
+    return replace(
+        design,
+        rows=replace(rows, kept=kept, dropped=rows.dropped + int(lost.sum())),
+        values={key: values[keep] for key, values in design.values.items()},
+        weights=None if design.weights is None else design.weights[keep],
+    )
