@@ -1,6 +1,7 @@
 """From a formula or a table to a labelled matrix, and a recipe that prepares new rows alike."""
 
-from statdr.design.build import apply_recipe, make_design
+from statdr.design.build import make_design
+from statdr.design.fresh import apply_recipe
 from statdr.design.matrix import Design
 from statdr.design.recipe import Recipe
 from statdr.design.rows import Rows

@@ -89,6 +89,16 @@ def code_terms(
     return layout
 
 
+def uncoded_terms(terms: Terms, variables: Mapping[int, Variable]) -> list[PlainTerms | CodedTerm]:
+    """Lay out the terms with no columns, for a method that only counts their levels."""
+    return [
+        CodedTerm(
+            ":".join(str(variables[k].label) for k in term), tuple((k, None) for k in term), []
+        )
+        for term in terms.terms
+    ]
+
+
 def _has_margin(term: Term, factor: int, earlier: Mapping[int, set[int]]) -> bool:
     rest = [earlier[number] for number in term if number != factor]
     return not rest or bool(set.intersection(*rest))

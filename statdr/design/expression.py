@@ -6,7 +6,7 @@ Columns, functions and constants are replaced by placeholders, so a column's nam
 import ast
 import copy
 import keyword
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statdr.base.pickling import HoldsFunctions
 from statdr.design.parser import FormulaError, Token, fault
 from statdr.design.scope import Scope
 
@@ -27,7 +28,7 @@ _FACTORS = {"factor", "as_factor", "ordered", "relevel", "C"}
 
 
 @dataclass(frozen=True)
-class Expression:
+class Expression(HoldsFunctions):
     """An expression over columns. Two are equal if they differ only in spacing.
 
     Attributes
@@ -94,7 +95,12 @@ class Expression:
         """Whether its text columns are meant as text, even if they look like numbers."""
         return not self.calls.isdisjoint(_FACTORS) or '"' in self.key or "'" in self.key
 
-    def learn(self, chunks: Sequence[Sequence[pd.Series]]) -> "Expression":
+    @property
+    def is_stateful(self) -> bool:
+        """Whether it has a transform that learns from the data."""
+        return self._compile()[2] > 0
+
+    def learn(self, chunks: Iterable[Sequence[pd.Series]]) -> "Expression":
         """Return this expression with its stateful transforms fitted to chunks of its columns."""
         with self._explained():
             factor, state, passes = self._compile()
@@ -133,16 +139,6 @@ class Expression:
             cause = error.__cause__ or error
             message = f"This term cannot be computed: {type(cause).__name__}: {cause}"
             raise fault(message, self.label, 0, len(self.label)) from cause
-
-    def __getstate__(self) -> bytes:
-        import cloudpickle  # The caller's lambdas, local functions and modules must travel too.
-
-        return cloudpickle.dumps(vars(self))
-
-    def __setstate__(self, state: bytes) -> None:
-        import cloudpickle
-
-        vars(self).update(cloudpickle.loads(state))
 
 
 def _bound(columns: Sequence[pd.Series]) -> Mapping[str, pd.Series]:

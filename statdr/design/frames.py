@@ -1,7 +1,8 @@
 """The door: users' tables and per-row arguments come in here, and are never copied or changed."""
 
 import itertools
-from collections.abc import Hashable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ def as_frame(table: Any, name: str = "data", *, borrow: bool = False) -> pd.Data
     """
     if isinstance(table, pd.DataFrame):
         frame = table.copy(deep=False)
+    elif is_dask(table) or is_scipy_sparse(table):
+        kind, cure = ("a Dask collection", "compute") if is_dask(table) else ("sparse", "toarray")
+        raise TypeError(
+            f"{name} is {kind}, and this needs an ordinary table. Pass {name}.{cure}()."
+        )
     elif isinstance(table, np.ma.MaskedArray):
         frame = pd.DataFrame(np.ma.filled(table.astype(float), np.nan))
     elif isinstance(table, np.ndarray) and (table.ndim == 2 or table.dtype.names):
@@ -33,7 +39,7 @@ def as_frame(table: Any, name: str = "data", *, borrow: bool = False) -> pd.Data
     ):
         frame = pd.DataFrame(table, copy=True)
     elif hasattr(table, "__arrow_c_stream__") and not isinstance(table, pd.Series):
-        frame = pd.DataFrame.from_arrow(table)
+        frame = _from_arrow(table)
     else:
         shape = f" of shape {table.shape}" if hasattr(table, "shape") else ""
         raise TypeError(
@@ -43,6 +49,19 @@ def as_frame(table: Any, name: str = "data", *, borrow: bool = False) -> pd.Data
     if not frame.columns.is_unique:
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise ValueError(f"More than one column is named {listing(repeated)}. Rename them.")
+    return frame
+
+
+def _from_arrow(table: Any) -> pd.DataFrame:
+    """Convert a Polars or Arrow table.
+
+    Polars' Categorical has no order of levels, so it is text. Its Enum has, but is no scale.
+    """
+    frame = pd.DataFrame.from_arrow(table)
+    if type(table).__module__.startswith("polars"):
+        for name in frame.select_dtypes("category"):
+            column = frame[name]
+            frame[name] = column.cat.as_unordered() if column.cat.ordered else column.astype("str")
     return frame
 
 
@@ -58,6 +77,8 @@ def select(frame: pd.DataFrame, positions: Positions) -> pd.DataFrame:
     """Return the columns at `positions`, sharing memory unless they are very scattered."""
     if len(positions) == frame.shape[1] and np.all(np.diff(positions) == 1):
         return frame
+    if not len(positions):
+        return frame.iloc[:, :0]
     runs = np.split(positions, np.flatnonzero(np.diff(positions) != 1) + 1)
     if len(runs) > 200 or len(frame) * len(positions) < 50_000:
         return frame.take(positions, axis=1)
@@ -77,18 +98,37 @@ def replace_columns(frame: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataF
     return frame
 
 
+def columns_where(frame: pd.DataFrame, test: Callable[[Any], bool]) -> Mask:
+    """Tell which columns have a dtype that passes `test`."""
+    runs = [(test(dtype), len(list(run))) for dtype, run in itertools.groupby(frame.dtypes.values)]
+    return np.repeat([passed for passed, _ in runs], [size for _, size in runs]).astype(bool)
+
+
 def plain_columns(frame: pd.DataFrame) -> Mask:
     """Tell which columns hold NumPy numbers."""
-    runs = [
-        (is_plain(dtype), len(list(run))) for dtype, run in itertools.groupby(frame.dtypes.values)
-    ]
-    return np.repeat([plain for plain, _ in runs], [size for _, size in runs]).astype(bool)
+    return columns_where(frame, is_plain)
+
+
+def without(labels: Any, others: pd.Index) -> pd.Index:
+    """Return the `labels` that are not among `others`."""
+    labels = pd.Index(labels, tupleize_cols=False)
+    return labels[~labels.isin(others)]
+
+
+def is_dask(table: Any) -> bool:
+    """Tell whether `table` is a Dask collection, without importing Dask."""
+    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(table)
+
+
+def is_scipy_sparse(table: Any) -> bool:
+    """Tell whether `table` is a SciPy sparse array or matrix, without importing SciPy."""
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(table)
 
 
 def panels(frame: pd.DataFrame) -> list[np.ndarray]:
     """Return a numeric frame as 2-D arrays side by side. Those of a tall frame are views."""
     n, p = frame.shape
-    if n * p < 200_000 or n < p:
+    if n * p < 200_000 or n < p or not p:
         return [frame.to_numpy(dtype=float)]
     head = frame.iloc[:2]
     if np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy()):

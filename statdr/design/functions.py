@@ -71,7 +71,10 @@ def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _summary(function: Callable[..., Any], **fixed: Any) -> Callable[..., Any]:
-    return lambda x, *args, na_rm=True: function(np.asarray(x, dtype=float), *args, **fixed)
+    def summary(x: Any, *args: Any, na_rm: bool = True) -> Any:
+        return function(np.asarray(x, dtype=float), *args, **fixed) if len(x) else np.nan
+
+    return summary
 
 
 def _log(x: Any, base: float | None = None) -> Any:
@@ -109,9 +112,9 @@ FUNCTIONS: dict[str, Any] = {
     "median": _summary(np.nanmedian),
     "sd": _summary(np.nanstd, ddof=1),
     "var": _summary(np.nanvar, ddof=1),
-    "min": lambda x, na_rm=True: np.nanmin(x),
-    "max": lambda x, na_rm=True: np.nanmax(x),
-    "sum": lambda x, na_rm=True: np.nansum(x),
+    "min": _summary(np.nanmin),
+    "max": _summary(np.nanmax),
+    "sum": _summary(np.nansum),
     "quantile": _summary(np.nanquantile),
     "scale": patsy.stateful_transform(Scale),
     "poly": patsy.stateful_transform(Poly),

@@ -1,6 +1,7 @@
 """A design: the rows and columns that a method works on."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,9 @@ from statdr.design.columns import is_factor
 from statdr.design.frames import panels, select
 from statdr.design.recipe import RESPONSE, Recipe
 from statdr.design.rows import Rows
+from statdr.design.sparse import SparseColumns
 from statdr.numerics.matrix import Coded, Matrix, Part, Product
+from statdr.numerics.sparse import SparseMatrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,8 @@ class Design:
     extras : DataFrame or None
         The user's whole table, so that plots can be coloured by a column's name. A pickle leaves
         it out, and so holds no column that the fit did not use.
+    sparse : SparseColumns or None
+        The sparse columns that enter as they stand, which `frame` then lacks.
     """
 
     recipe: Recipe
@@ -45,6 +50,7 @@ class Design:
     values: Mapping[int, Any]
     weights: Array | None = None
     extras: pd.DataFrame | None = None
+    sparse: SparseColumns | None = None
 
     @property
     def columns(self) -> pd.Index:
@@ -59,6 +65,8 @@ class Design:
     @cached_property
     def matrix(self) -> Matrix:
         """The predictors, with no intercept column. Interactions are computed block by block."""
+        if self.sparse is not None:
+            return self._sparse_matrix(self.sparse)
         parts: list[Part] = []
         spread = {key: self._spread(values) for key, values in self.values.items() if key >= 0}
         for term in self.recipe.layout:
@@ -110,6 +118,44 @@ class Design:
             if variable.learns and key != RESPONSE
         }
         return replace(self, recipe=recipe, values={**self.values, **values})
+
+    def by_row(self, function: Callable[["Design"], Array], width: int | None = None) -> Array:
+        """Return `function` of the design: one value, or `width` values, a row.
+
+        A design in partitions applies it to each, lazily.
+        """
+        return function(self)
+
+    def by_partition(self, function: Callable[["Design"], Any]) -> list[Any]:
+        """Return `function` of each partition's design. One in memory is a single partition."""
+        return [function(self)]
+
+    def _sparse_matrix(self, block: SparseColumns) -> Matrix:
+        from scipy import sparse
+
+        parts = []
+        for term in self.recipe.layout:
+            runs: list[Any] = [term]
+            if isinstance(term, PlainTerms):
+                at = block.labels.get_indexer(pd.Index(term.names, tupleize_cols=False))
+                cuts = [0, *(np.flatnonzero(np.diff(at < 0)) + 1), len(at)]
+                runs = [
+                    PlainTerms(term.names[a:b]) if at[a] < 0 else slice(at[a], at[b - 1] + 1)
+                    for a, b in itertools.pairwise(cuts)
+                ]
+            for run in runs:
+                if isinstance(run, slice):
+                    values = block.take(self.rows.kept).values
+                    parts.append(values if run == slice(0, values.shape[1]) else values[:, run])
+                else:
+                    dense = replace(
+                        self, recipe=replace(self.recipe, layout=(run,)), sparse=None
+                    ).matrix
+                    blocks = [
+                        sparse.csr_array(dense.read(rows)) for rows in dense.blocks() or [slice(0)]
+                    ]
+                    parts.append(sparse.vstack(blocks))
+        return SparseMatrix(parts[0] if len(parts) == 1 else sparse.hstack(parts, format="csr"))
 
     def _plain(self, term: PlainTerms) -> pd.DataFrame:
         if len(term.names) == self.frame.shape[1] and len(self.recipe.layout) == 1:

@@ -47,9 +47,9 @@ class Recipe:
     @cached_property
     def columns(self) -> pd.Index:
         """The labels of the design's columns."""
-        names = [name for term in self.layout for name in term.names]
-        if len(self.layout) == 1 and len(names) == len(self.inputs) and not self.variables:
+        if len(self.layout) == 1 and not self.variables:
             return self.inputs
+        names = [name for term in self.layout for name in term.names]
         if self.response is not None and "Intercept" in names:
             names[names.index("Intercept")] = "`Intercept`"
         return pd.Index(names, tupleize_cols=False)
@@ -79,6 +79,11 @@ class Recipe:
     def response(self) -> Variable | None:
         """The left-hand side."""
         return self.variables.get(RESPONSE)
+
+    @property
+    def has_offset(self) -> bool:
+        """Whether the formula has an ``offset()`` term."""
+        return any(key < RESPONSE for key in self.variables)
 
     @property
     def learns(self) -> bool:

@@ -1,28 +1,28 @@
 """A response as numbers."""
 
-import numpy as np
-
 from statdr.base.checks import listing
 from statdr.base.types import Array
 from statdr.design.columns import is_factor
 from statdr.design.matrix import Design
+from statdr.design.recipe import RESPONSE
 
 
 def numeric_response(design: Design) -> Array:
     """Return the response, rows by columns. True, or the second of two levels, counts as 1."""
-    response = design.response
-    assert response is not None
-    first = response.iloc[:, 0]
-    if not is_factor(first):
-        return response.to_numpy(dtype=float)
-    levels = first.cat.categories
-    if len(levels) != 2:
+    variable = design.recipe.response
+    assert variable is not None
+    if variable.levels is not None and len(levels := variable.levels.categories) != 2:
         cure = 'Use family="multinomial".' if len(levels) > 2 else "There is nothing to explain."
         raise ValueError(
-            f"The response {first.name!r} has the levels {listing(levels)}, where this model "
+            f"The response {variable.label!r} has the levels {listing(levels)}, where this model "
             f"needs numbers or exactly two levels. {cure}"
         )
-    return np.asarray(first.cat.codes, dtype=float)[:, None]
+    return design.by_row(_numbers, len(variable.suffixes))
+
+
+def _numbers(design: Design) -> Array:
+    values = design.values[RESPONSE]
+    return values.codes.astype(float)[:, None] if is_factor(values) else values
 
 
 def describe_response(design: Design) -> str:

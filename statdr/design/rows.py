@@ -54,7 +54,8 @@ class Rows:
         return self.source if self.chosen is None else self.source.take(self.chosen)
 
     def __len__(self) -> int:
-        return len(self.index)
+        narrowest = next(x for x in (self.kept, self.chosen, self.source) if x is not None)
+        return len(narrowest)
 
     def label(self, values: Any, columns: Any = None, *, name: Any = None) -> Any:
         """Return `values`, which it takes over, as a Series (if 1-D) or a DataFrame."""
@@ -83,6 +84,10 @@ class Rows:
 
     def describe(self) -> str:
         """Say how many rows were used and dropped."""
-        text = f"{counted(len(self), 'row')}; {self.dropped:,} dropped for missing values"
-        weightless = len(self.offered) - len(self) - self.dropped
-        return text + (f", {weightless:,} for zero weight" if weightless else "")
+        return describe_rows(len(self), self.dropped, len(self.offered) - len(self) - self.dropped)
+
+
+def describe_rows(used: int, dropped: int, weightless: int) -> str:
+    """Say how many rows were used, and why others were not."""
+    text = f"{counted(used, 'row')}; {dropped:,} dropped for missing values"
+    return text + (f", {weightless:,} for zero weight" if weightless else "")

@@ -63,8 +63,14 @@ class Scope:
 
     @cached_property
     def _caller(self) -> Mapping[str, Any]:
-        frame = caller()[0]
-        return ChainMap(dict(frame.f_locals), frame.f_globals)
+        """The names where statdr was called, then those where the formula was written."""
+        frames = [caller()[0]]
+        outer = frames[0].f_back
+        while outer is not None and len(frames) == 1:
+            if any(constant is self.text for constant in outer.f_code.co_consts):
+                frames.append(outer)
+            outer = outer.f_back
+        return ChainMap(*(names for f in frames for names in (dict(f.f_locals), f.f_globals)))
 
     def column(self, token: Token) -> Hashable:
         """Return the label of the column that a name, a backticked name or a string spells."""

@@ -10,21 +10,33 @@ from statdr.base.types import Array
 
 
 class _Learner:
-    """Collects the values of the first argument that are not missing, then learns from them."""
+    """Learns from the values of the first argument that are not missing.
+
+    A single chunk is kept whole. Of several, each is condensed to a few weighted points that have
+    its range and as many of its moments as the term needs, so that no column is ever held whole.
+    """
 
     def __init__(self) -> None:
-        self.seen: list[Array] = []
+        self.seen: list[tuple[Array, Array]] = []
 
     def memorize_chunk(self, x: Any, *args: Any, **kwargs: Any) -> None:
         values = _column(x)
-        self.seen.append(values[np.isfinite(values)])
+        values = values[np.isfinite(values)]
         self.arguments = args, kwargs
+        if self.seen:
+            self.seen[-1] = _condense(*self.seen[-1], self.points_needed(*args, **kwargs))
+        if len(values):
+            self.seen.append((values, np.ones(len(values))))
 
     def memorize_finish(self) -> None:
-        values, self.seen = np.concatenate(self.seen), []
-        if not len(values):
+        if not self.seen:
             raise ValueError("every value is missing")
-        self.learn(values, *self.arguments[0], **self.arguments[1])
+        x, weights = map(np.concatenate, zip(*self.seen, strict=True))
+        self.seen = []
+        self.learn(x, weights, *self.arguments[0], **self.arguments[1])
+
+    def points_needed(self, *args: Any, **kwargs: Any) -> int:
+        return 2
 
     def transform(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         return self.apply(_column(x))
@@ -40,13 +52,46 @@ def _column(x: Any) -> Array:
     return values
 
 
+def _orthogonalise(x: Array, weights: Array, degree: int) -> Array:
+    """Return how each of the orthonormal polynomials is made from `x` times the one before.
+
+    Row k holds the multiples of polynomials 0 to k that are taken off, then the norm of the rest.
+    """
+    basis, steps = np.empty((degree + 1, len(x))), np.zeros((degree, degree + 1))
+    basis[0] = np.sqrt(weights / weights.sum())
+    for k, step in enumerate(steps):
+        column = x * basis[k]
+        for _ in range(2):
+            overlap = basis[: k + 1] @ column
+            column -= overlap @ basis[: k + 1]
+            step[: k + 1] += overlap
+        step[k + 1] = np.linalg.norm(column)
+        basis[k + 1] = column / (step[k + 1] or 1)
+    return steps
+
+
+def _condense(x: Array, weights: Array, count: int) -> tuple[Array, Array]:
+    """Return Gaussian quadrature's `count` points, which keep ``2 * count - 1`` moments.
+
+    The extremes are added with weight zero.
+    """
+    if len(x) <= count + 2:
+        return x, weights
+    distinct, codes = np.unique(x, return_inverse=True)
+    if len(distinct) <= count + 2:
+        return distinct, np.bincount(codes, weights).astype(float)
+    center = np.average(x, weights=weights)
+    points, vectors = np.linalg.eigh(_orthogonalise(x - center, weights, count)[:, :count], "U")
+    return np.r_[points + center, x.min(), x.max()], np.r_[weights.sum() * vectors[0] ** 2, 0, 0]
+
+
 class Scale(_Learner):
     """``scale(x, center=TRUE, scale=TRUE)``, with divisor n - 1."""
 
-    def learn(self, x: Array, center: Any = True, scale: Any = True) -> None:
+    def learn(self, x: Array, weights: Array, center: Any = True, scale: Any = True) -> None:
         """Find the centre and the spread. Either may be given as a number."""
-        self.center = x.mean() if center is True else float(center)
-        spread = np.sqrt(np.sum((x - self.center) ** 2) / max(len(x) - 1, 1))
+        self.center = np.average(x, weights=weights) if center is True else float(center)
+        spread = float(weights @ (x - self.center) ** 2 / max(weights.sum() - 1, 1)) ** 0.5
         if spread <= 4 * np.finfo(float).eps * abs(self.center):
             spread = np.inf  # A constant has no spread to divide by, and carries nothing.
         self.spread = spread if scale is True else float(scale) or 1.0
@@ -59,24 +104,19 @@ class Scale(_Learner):
 class Poly(_Learner):
     """``poly(x, degree, raw=FALSE)``: centred, orthonormal polynomials."""
 
-    def learn(self, x: Array, degree: int = 1, raw: bool = False) -> None:
+    def points_needed(self, degree: int = 1, raw: bool = False) -> int:
+        """Return how many points keep the moments up to twice the degree."""
+        return whole("degree", degree, 1, 100) + 1
+
+    def learn(self, x: Array, weights: Array, degree: int = 1, raw: bool = False) -> None:
         """Orthogonalise each power against those before it, and record how."""
         self.degree, self.raw = whole("degree", degree, 1, 100), raw
         if raw:
             return
         if len(pd.unique(x[:1000])) <= self.degree and len(pd.unique(x)) <= self.degree:
             raise ValueError("the degree must be less than the number of distinct values")
-        self.center, self.first = x.mean(), len(x) ** -0.5
-        basis = np.full((self.degree + 1, len(x)), self.first)
-        self.steps = np.zeros((self.degree, self.degree + 1))
-        for k, step in enumerate(self.steps):
-            column = (x - self.center) * basis[k]
-            for _ in range(2):
-                overlap = basis[: k + 1] @ column
-                column -= overlap @ basis[: k + 1]
-                step[: k + 1] += overlap
-            step[k + 1] = np.linalg.norm(column)
-            basis[k + 1] = column / step[k + 1]
+        self.center, self.first = np.average(x, weights=weights), weights.sum() ** -0.5
+        self.steps = _orthogonalise(x - self.center, weights, self.degree)
 
     def apply(self, x: Array) -> Array:
         """Evaluate the polynomials at `x`."""
@@ -95,6 +135,7 @@ class BSplines(_Learner):
     def learn(
         self,
         x: Array,
+        weights: Array,
         df: int | None = None,
         knots: Any = None,
         degree: int = 3,
@@ -115,6 +156,8 @@ class BSplines(_Learner):
         if knots is None:
             fixed = self.degree + 1 - self.skip
             count = 0 if df is None else whole("df", df, fixed, 1000) - fixed
+            if count and np.any(weights != 1):
+                raise ValueError("quantiles cannot be found partition by partition: give knots=")
             knots = _quantile_knots(x[(x >= low) & (x <= high)], count, low, high)
         inner = np.sort(np.atleast_1d(np.asarray(knots, dtype=float)))
         # In a fold, a knot given by the user may lie past the training rows.
@@ -151,6 +194,7 @@ class NaturalSplines(BSplines):
     def learn(  # type: ignore[override]
         self,
         x: Array,
+        weights: Array,
         df: int | None = None,
         knots: Any = None,
         intercept: bool = False,
@@ -158,7 +202,7 @@ class NaturalSplines(BSplines):
     ) -> None:
         """Find the combinations of B-splines that have no curvature at either boundary."""
         size = None if df is None else whole("df", df, 1 + intercept, 1000) + 2
-        super().learn(x, size, knots, 3, intercept, boundary_knots)
+        super().learn(x, weights, size, knots, 3, intercept, boundary_knots)
         curvature = self.spline()(self.knots[[0, -1]], 2)[:, self.skip :]
         self.combinations = np.linalg.qr(curvature.T, mode="complete").Q[:, 2:]
 

@@ -1,17 +1,20 @@
 """A formula's variables that are not plain numeric columns: factors and expressions."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import listing, suggestion
+from statdr.base.checks import counted, listing, suggestion
 from statdr.base.types import Array, Mask, Positions
 from statdr.design.columns import clean, drop_unused, is_factor, is_logical, level_text
 from statdr.design.expression import Expression, refuse_reuse
+from statdr.design.frames import incomplete_rows
 from statdr.design.parser import fault
+from statdr.design.rows import Rows
+from statdr.numerics.matrix import Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ class Variable:
         """Return it with its stateful transforms fitted to `rows`. Levels stay as they are."""
         if not isinstance(self.source, Expression) or not self.source.learnt:
             return self
-        return replace(self, source=self.source.learn([_arguments(self.source, frame, rows)]))
+        return replace(self, source=self.source.learn([arguments(self.source, frame, rows)]))
 
     def _recode(self, values: Any) -> pd.Categorical:
         """Match new values to the training levels by their spelling."""
@@ -85,7 +88,7 @@ def learn_variable(
 ) -> tuple[Variable, Any]:
     """Learn a variable from some `rows` (None for all) of a cleaned frame. Give its values too."""
     if isinstance(source, Expression):
-        source = source.learn([_arguments(source, frame, rows)])
+        source = source.learn([arguments(source, frame, rows)])
     values, contrast, suffixes = _evaluate(source, frame, rows)
     if isinstance(source, Expression):
         source = replace(source, rowwise=_is_rowwise(source, frame, rows, values))
@@ -93,6 +96,32 @@ def learn_variable(
         return Variable(source, suffixes=suffixes), values
     values = drop_unused(values)
     return Variable(source, values.dtype, contrast), values
+
+
+def undefined_rows(
+    learnt: Iterable[tuple[Variable, Any]], rows: Rows, report: Callable[[str], None] | None = None
+) -> Mask | None:
+    """Tell in which of the rows on offer an expression is NaN; None if in none. Raise for inf."""
+    undefined = None
+    for variable, values in learnt:
+        if not isinstance(variable.source, Expression):
+            continue
+        if is_factor(values):
+            blank: Mask | None = is_missing(values)
+        else:
+            blank = incomplete_rows(
+                Matrix([values]), [variable.label] * values.shape[1], rows.index
+            )
+        if blank is None or not len(where := np.flatnonzero(blank)):
+            continue
+        if report:
+            report(
+                f"{variable.label} is undefined in {counted(len(where), 'row')} "
+                f"({listing(rows.index[where], 3)}), which count as missing."
+            )
+        undefined = np.zeros(len(rows.offered), dtype=bool) if undefined is None else undefined
+        undefined[where if rows.kept is None else rows.kept[where]] = True
+    return undefined
 
 
 def is_missing(values: Any) -> Mask:
@@ -105,7 +134,8 @@ def as_numbers(values: pd.Categorical) -> Array:
     return np.append(values.categories.to_numpy(dtype=float), np.nan)[values.codes][:, None]
 
 
-def _arguments(source: Expression, frame: pd.DataFrame, rows: Positions | None) -> list[pd.Series]:
+def arguments(source: Expression, frame: pd.DataFrame, rows: Positions | None) -> list[pd.Series]:
+    """Return the columns that an expression reads: floats, logicals, categories or dates."""
     columns = []
     for name in source.columns:
         values = frame[name].array
@@ -129,12 +159,12 @@ def _evaluate(
         return (values if is_factor(values) else values[:, None]), None, ("",)
     from statdr.design.functions import Contrasted
 
-    arguments = _arguments(source, frame, rows)
-    result, contrast = source.evaluate(arguments), None
+    given = arguments(source, frame, rows)
+    result, contrast = source.evaluate(given), None
     if isinstance(result, Contrasted):
         result, contrast = result.values, result.contrast
-    values, suffixes = _shaped(result, source, len(arguments[0]))
-    blank = None if source.sees_missing else _any_missing(arguments)
+    values, suffixes = _shaped(result, source, len(given[0]))
+    blank = None if source.sees_missing else _any_missing(given)
     if blank is not None and blank.any():  # NaN >= 13 is False in NumPy, and missing in R.
         if is_factor(values):
             values = pd.Categorical.from_codes(

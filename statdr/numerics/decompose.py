@@ -2,15 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from statdr.base.checks import check_memory
 from statdr.base.types import Array
-from statdr.numerics.eigen import cross_eigen, signs, thin_svd, top_eigen
+from statdr.numerics.eigen import cross_eigen, signs, thin_svd, top_eigen, wide_svd
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import CROSS_FLOOR, Cross, ImpreciseError, group_moments, kinds
+from statdr.numerics.threads import serial_blas
+
+_RESIDUAL = 1e-9
+_KRYLOV_FLOOR = 10 * CROSS_FLOOR
 
 Standardize: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
 """Given the columns' means and weighted sums of squares about them, returns centre and scale."""
@@ -76,24 +81,34 @@ def decompose(
         The number of axes; by default the smaller dimension. Leaving out axes that are known to
         be null keeps the fast solvers in use.
     """
+    return decompose_with_scores(matrix, standardize, weights, divisor, rank)[0]
+
+
+def decompose_with_scores(
+    matrix: Matrix,
+    standardize: Standardize,
+    weights: Array | None,
+    divisor: float,
+    rank: int | None,
+) -> tuple[Decomposition, Array | None]:
+    """Do as `decompose` does, and return the scores too if the solver found them on its way."""
     n, p = matrix.shape
     rank = min(n, p, rank or p)
-    found = None
-    if min(n, p) >= max(400, 25 * rank):
+    found = scores = None
+    if matrix.in_memory and min(n, p) >= (4 * rank if matrix.is_sparse else max(400, 25 * rank)):
         found = _few(matrix, standardize, weights, rank)
     if found is None:
         what = f"Decomposing {n:,} rows by {p:,} columns"
         check_memory(3 * min(n, p) * p, what, "Ask for a few components.")
-        found = (_tall if n > p else _wide)(matrix, standardize, weights, rank)
-    vectors = found.vectors
-    vectors *= signs(vectors)
-    return Decomposition(
-        found.center,
-        found.scale,
-        found.variances / divisor,
-        vectors,
-        found.column_variances / divisor,
-    )
+        if n > p or not matrix.in_memory:
+            found = _tall(matrix, standardize, weights, rank)
+        else:
+            found, scores = _wide(matrix, standardize, weights, rank)
+    sign = signs(found.vectors)
+    found.vectors[...] *= sign
+    variances, columns = found.variances / divisor, found.column_variances / divisor
+    found = replace(found, variances=variances, column_variances=columns)
+    return found, None if scores is None else scores * sign
 
 
 def _about(
@@ -130,9 +145,9 @@ def _tall(
 
 def _wide(
     matrix: Matrix, standardize: Standardize, weights: Array | None, rank: int
-) -> Decomposition:
+) -> tuple[Decomposition, Array]:
     """Decompose the standardised table itself, through its n x n Gram matrix if that is exact."""
-    n, p = matrix.shape
+    n = matrix.shape[0]
     mass = np.ones(n) if weights is None else weights
     origin = matrix.origin()
     table = matrix.read(shift=origin)
@@ -150,15 +165,14 @@ def _wide(
     if np.any(scale != 1):
         table /= scale
     real = max(1, min(rank, n - centred))
-    values, vectors = thin_svd(table, real)
+    left, values, vectors = wide_svd(table, real, spare=rank - real)
     if real < rank:  # Centring leaves a null axis: any direction at right angles to the rest.
-        null = np.zeros(p)
-        null[np.argmin(np.einsum("ij,ij->i", vectors[:n], vectors[:n]))] = 1
-        for _ in range(2):
-            null -= vectors @ (null @ vectors)
-        values = np.append(values, 0)
-        vectors = np.column_stack([vectors, null / np.linalg.norm(null)])
-    return Decomposition(center, scale, values**2, vectors, columns)
+        axis = np.argmin(np.einsum("ij,ij->i", vectors[:n], vectors[:n]))
+        null = -(vectors @ vectors[axis])
+        null[axis] += 1
+        vectors[:, -1] = null / np.linalg.norm(null)
+    scores = left * values / np.sqrt(mass)[:, None]
+    return Decomposition(center, scale, values**2, vectors, columns), scores
 
 
 def _few(
@@ -170,11 +184,44 @@ def _few(
     center, scale, columns = _about(*matrix.column_moments(weights), weight, standardize)
     implicit = bool(weight * np.sum((center / scale) ** 2) <= 1e4 * columns.sum())
 
-    def apply(vectors: Array) -> Array:
+    def apply(vectors: Array, every: int = 1) -> Array:
         vectors = vectors / scale[:, None]
-        return matrix.gram_product(vectors, center, weights, implicit=implicit) / scale[:, None]
+        found = matrix.gram_product(vectors, center, weights, implicit=implicit, every=every)
+        return found / scale[:, None]
 
-    found = top_eigen(apply, p, rank, maxiter=max(12, min(n, p) // (2 * rank + 16)))
-    if found.converged and found.values[-1] > 10 * CROSS_FLOOR * found.values[0]:
+    with serial_blas():
+        if matrix.is_sparse:
+            return Decomposition(center, scale, *_deflating(apply, p, rank), columns)
+        rough = partial(apply, every=10) if n > 500 * rank else None
+        patience = max(12, min(n, p) // (2 * rank + 16))
+        found = top_eigen(apply, p, rank, rough=rough, maxiter=patience, tol=_RESIDUAL)
+    if found.converged and found.values[-1] > _KRYLOV_FLOOR * found.values[0]:
         return Decomposition(center, scale, found.values, found.vectors, columns)
     return None
+
+
+def _deflating(apply: Callable[[Array], Array], size: int, rank: int) -> tuple[Array, Array]:
+    """Find axes where no direct solver can follow: those that dwarf the rest go first."""
+    values, vectors = np.empty(0), np.empty((size, 0))
+
+    def beyond(block: Array) -> Array:
+        return block - vectors @ (vectors.T @ block) if len(values) else block
+
+    while wanted := rank - len(values):
+        found = top_eigen(
+            lambda block: beyond(apply(beyond(block))),
+            size,
+            wanted,
+            block=4,
+            maxiter=5000,
+            tol=_RESIDUAL,
+        )
+        if len(values) and found.values[0] <= 1e-26 * values[0]:  # Only null axes are left.
+            completed = np.linalg.qr(np.column_stack([vectors, found.vectors])).Q
+            return np.append(values, np.zeros(wanted)), completed
+        if not found.converged:
+            raise ValueError("The components did not converge. Ask for fewer or more of them.")
+        sure = found.values >= min(_KRYLOV_FLOOR * found.values[0], found.values[0])
+        vectors = np.column_stack([vectors, beyond(found.vectors[:, sure])])
+        values = np.append(values, found.values[sure])
+    return values, vectors

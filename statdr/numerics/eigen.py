@@ -1,5 +1,6 @@
 """Solvers: the guarded SVD of a small or wide matrix, block Lanczos, and the sign rule."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -39,23 +40,31 @@ def thin_svd(a: Array, rank: int) -> tuple[Array, Array]:
 
     The smaller Gram matrix serves where it is accurate, and LAPACK's SVD otherwise.
     """
-    n, p = a.shape[-2:]
+    if a.shape[-2] < a.shape[-1]:
+        return wide_svd(a, rank)[1:]
     if a.size > 2000:
-        try:
-            if n >= p:
-                values, vectors = cross_eigen(a.mT @ a, rank)
-                return np.sqrt(values), vectors
-            values, left = cross_eigen(a @ a.mT, rank)
-            return np.sqrt(values), a.mT @ (left / np.sqrt(values)[..., None, :])
-        except ImpreciseError:
-            pass
-    if n < p:  # LAPACK is faster on the tall transpose.
-        vectors, values, _ = np.linalg.svd(a.mT, full_matrices=False)
-        return values[..., :rank], vectors[..., :rank]
+        with contextlib.suppress(ImpreciseError):
+            values, vectors = cross_eigen(a.mT @ a, rank)
+            return np.sqrt(values), vectors
     # Largest columns first: the SVD then keeps the digits of those in far smaller units.
     order = np.argsort(-np.abs(a).max(axis=tuple(range(a.ndim - 1))), kind="stable")
     _, values, transposed = np.linalg.svd(a[..., order], full_matrices=False)
     return values[..., :rank], transposed.mT[..., np.argsort(order), :rank]
+
+
+def wide_svd(a: Array, rank: int, spare: int = 0) -> tuple[Array, Array, Array]:
+    """Return `rank` left vectors, singular values and right vectors, then `spare` of zeros."""
+
+    def padded(values: Array) -> Array:
+        return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, spare)]) if spare else values
+
+    if a.size > 2000:
+        with contextlib.suppress(ImpreciseError):
+            values, left = cross_eigen(a @ a.mT, rank)
+            inverse = padded(left / np.sqrt(values)[..., None, :])
+            return padded(left), padded(np.sqrt(values)), a.mT @ inverse
+    right, values, left = np.linalg.svd(a.mT, full_matrices=False)  # Faster on the tall transpose.
+    return padded(left.mT[..., :rank]), padded(values[..., :rank]), padded(right[..., :rank])
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,7 @@ def top_eigen(
     rank: int,
     *,
     block: int | None = None,
+    rough: Callable[[Array], Array] | None = None,
     maxiter: int = 500,
     tol: float = 1e-10,
 ) -> Eigenpairs:
@@ -86,8 +96,10 @@ def top_eigen(
     size, rank : int
         The operator's order, and the number of pairs wanted.
     block : int, optional
-        Vectors multiplied at once. At least `rank`, the default plus a margin, finds every copy
-        of a repeated eigenvalue.
+        Vectors multiplied at once. By default a little over `rank`, which takes the fewest
+        products; a smaller block suits an operator that is cheap.
+    rough : callable, optional
+        A cheap approximation to `apply`, from which to get a good start.
     maxiter : int
         The most products to take.
     tol : float
@@ -99,6 +111,10 @@ def top_eigen(
     projected = np.empty((room, room))
     rng = np.random.default_rng(0)  # A fixed start: the answer does not depend on it.
     fresh, used = rng.standard_normal((block, size)), 0
+    if rough is not None:
+        fresh = top_eigen(rough, size, block, block=block, maxiter=3).vectors.T + fresh * (
+            1e-3 / size**0.5
+        )
     for iteration in range(1, maxiter + 1):
         fresh = _orthonormal(fresh[: room - used], basis[:used])
         new = slice(used, used + len(fresh))
@@ -119,6 +135,10 @@ def top_eigen(
             keep = room // 2
             basis[:keep], image[:keep] = mix[:keep] @ basis[:used], mix[:keep] @ image[:used]
             projected[:keep, :keep], used = np.diag(values[:keep]), keep
+    if converged and block < rank:
+        first, last = values[: rank - block + 1], values[block - 1 : rank]
+        if np.any(first - last <= 1e-8 * np.abs(first)):  # A block finds only so many copies.
+            return top_eigen(apply, size, rank, maxiter=maxiter, tol=tol)
     return Eigenpairs(values[:rank], vectors[:rank].T, bool(converged), iteration)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -63,6 +64,9 @@ class Matrix:
     positions : array of int, optional
         The rows of the parts that make up this matrix. By default, all.
     """
+
+    in_memory = True
+    is_sparse = False
 
     def __init__(self, parts: Sequence[Part], positions: Positions | None = None) -> None:
         self.parts = tuple(parts)
@@ -131,18 +135,40 @@ class Matrix:
     def product(self, vectors: Array, shift: Array) -> Array:
         """Return ``(X - shift) @ vectors``."""
         out = np.empty((self.shape[0], vectors.shape[1]), order=self._order)
+        if self.shape[1] > 64 and self._is_near(shift):
+            level = shift @ vectors
+            parallel_map(
+                lambda rows: np.subtract((vectors.T @ self.read(rows).T).T, level, out=out[rows]),
+                self.blocks(256),
+            )
+            return out
         parallel_map(
             lambda rows: np.matmul(self.read(rows, shift), vectors, out=out[rows]), self.blocks()
         )
         return out
 
+    def _is_near(self, center: Array) -> bool:
+        """Tell whether taking `center` off a product, and not off the table, keeps 13 digits."""
+        n = self.shape[0]
+        if n < 1000:
+            return False
+        spread = np.abs(self.read(np.arange(8) * n // 8, center)).mean(axis=0)
+        return bool(np.all(np.abs(center) <= 1e3 * spread))
+
     def gram_product(
-        self, vectors: Array, center: Array, weights: Array | None, *, implicit: bool
+        self,
+        vectors: Array,
+        center: Array,
+        weights: Array | None,
+        *,
+        implicit: bool,
+        every: int = 1,
     ) -> Array:
         """Return ``Z.T @ diag(weights) @ Z @ vectors`` for ``Z = X - center``, in one pass.
 
         With `implicit`, the centre is taken off the products and not the table, which is faster,
-        and accurate if the centre is not far larger than the spread.
+        and accurate if the centre is not far larger than the spread. With `every`, only one block
+        in so many counts, for a rough answer.
         """
         level = (center @ vectors)[:, None]
 
@@ -160,31 +186,33 @@ class Matrix:
                     total -= np.outer(scores.sum(axis=1), center)
             return total
 
-        return np.sum(in_lanes(lane, self.blocks()), axis=0).T
+        return np.sum(in_lanes(lane, self.blocks(256)[::every]), axis=0).T
 
     def column_moments(self, weights: Array | None) -> tuple[Array, Array]:
         """Return each column's weighted mean, and its sum of squares about that mean."""
         mass = np.ones(self.shape[0]) if weights is None else weights
 
-        def about(origin: Array) -> Array:
-            def sums(rows: slice) -> Array:
-                block = self.read(rows, origin)
-                return np.stack([mass[rows] @ block, mass[rows] @ np.square(block, out=block)])
+        def sums(rows: slice, origin: Array | None) -> Array:
+            block = self.read(rows, origin)
+            weighted = block if weights is None else block * weights[rows, None]
+            if block.strides[0] < block.strides[1]:
+                return np.stack([mass[rows] @ block, np.vecdot(weighted.T, block.T)])
+            return np.stack([mass[rows] @ block, np.einsum("ij,ij->j", weighted, block)])
 
-            return np.sum(parallel_map(sums, self.blocks(256)), axis=0)
-
-        mean = self.origin()
-        for _ in range(2):  # A second pass only if the origin was far from the mean.
-            first, second = about(mean)
-            mean, squares = mean + first / mass.sum(), second - first**2 / mass.sum()
+        mean = None
+        for _ in range(3):  # Again about the last mean, if centring cancelled over three digits.
+            first, second = np.sum(parallel_map(partial(sums, origin=mean), self.blocks()), axis=0)
+            offset = first / mass.sum()
+            mean, squares = offset if mean is None else mean + offset, second - first * offset
             if np.all(squares >= 1e-3 * second):
                 break
+        assert mean is not None
         return mean, np.maximum(squares, 0)
 
     def row_squares(self, center: Array, scale: Array) -> Array:
         """Return each row's squared length in ``(X - center) / scale``."""
         parts = parallel_map(lambda rows: self.read(rows, center) ** 2 @ scale**-2.0, self.blocks())
-        return np.concatenate(parts)
+        return np.concatenate([np.empty(0), *parts])
 
 
 def _gather(part: Part, rows: RowChoice) -> np.ndarray:

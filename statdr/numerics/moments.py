@@ -199,10 +199,18 @@ def kinds(shape: tuple[int, int]) -> tuple[type[Moments], ...]:
 
 
 def group_moments(
-    kind: type[Moments], matrix: Matrix, weights: Array | None, labels: Positions | None = None
+    kind: type[Moments],
+    matrix: Matrix,
+    weights: Array | None,
+    labels: Positions | None = None,
+    groups: int | None = None,
 ) -> list[Moments]:
     """Return the moments of each group of rows, in one pass. `labels` count the groups from 0."""
-    groups = 1 if labels is None else int(labels.max()) + 1
+    groups = groups or (1 if labels is None else int(labels.max()) + 1)
+    if hasattr(matrix, "group_moments"):  # It hands each of its partitions back to this function.
+        return matrix.group_moments(kind, weights, labels, groups)
+    if not matrix.shape[0]:
+        return list(kind.of_groups(iter(()), np.zeros(matrix.shape[1]), groups))
     origin = matrix.origin()
 
     def pieces(blocks: Iterator[slice]) -> Iterator[tuple[int, Array, Array | None]]:

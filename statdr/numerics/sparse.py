@@ -13,6 +13,8 @@ from statdr.numerics.threads import in_lanes
 class SparseMatrix(Matrix):
     """A `Matrix` over a SciPy sparse array. Only the block that `read` asks for is ever dense."""
 
+    is_sparse = True
+
     def __init__(self, values: Any) -> None:
         from scipy import sparse
 
@@ -39,11 +41,17 @@ class SparseMatrix(Matrix):
         return self.values @ vectors - shift @ vectors
 
     def gram_product(
-        self, vectors: Array, center: Array, weights: Array | None, *, implicit: bool
+        self,
+        vectors: Array,
+        center: Array,
+        weights: Array | None,
+        *,
+        implicit: bool,
+        every: int = 1,
     ) -> Array:
         """Return ``Z.T @ diag(weights) @ Z @ vectors`` for ``Z = X - center``."""
         if not implicit:
-            return super().gram_product(vectors, center, weights, implicit=False)
+            return super().gram_product(vectors, center, weights, implicit=False, every=every)
         vectors, level = np.ascontiguousarray(vectors), center @ vectors
 
         def lane(bands: Any) -> Array:
@@ -56,7 +64,7 @@ class SparseMatrix(Matrix):
                 sums += scores.sum(axis=0)
             return total - np.outer(center, sums)
 
-        return np.sum(in_lanes(lane, self._bands), axis=0)
+        return np.sum(in_lanes(lane, self._bands[::every]), axis=0)
 
     def column_moments(self, weights: Array | None) -> tuple[Array, Array]:
         """Return each column's weighted mean, and its sum of squares about that mean."""
@@ -65,7 +73,8 @@ class SparseMatrix(Matrix):
         weight = n if weights is None else weights.sum()
 
         def by_column(cells: Array) -> Array:
-            return np.bincount(values.indices, cells if mass is None else cells * mass, p)
+            sums = np.bincount(values.indices, cells if mass is None else cells * mass, p)
+            return np.asarray(sums, dtype=float)
 
         mean = by_column(values.data) / weight
         full = np.bincount(values.indices, minlength=p) == n

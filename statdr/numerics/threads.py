@@ -47,6 +47,16 @@ def serial_blas() -> Iterator[int]:
                 _limiter.restore_original_limits()
 
 
+@contextmanager
+def one_lane() -> Iterator[None]:
+    """Keep `in_lanes` on the present thread, which is already one of many."""
+    before, _local.busy = getattr(_local, "busy", False), True
+    try:
+        yield
+    finally:
+        _local.busy = before
+
+
 def in_lanes(work: Callable[[Iterator[T]], R], items: Iterable[T]) -> list[R]:
     """Deal `items` to as many threads as BLAS would use, and return each thread's `work`.
 
@@ -59,14 +69,12 @@ def in_lanes(work: Callable[[Iterator[T]], R], items: Iterable[T]) -> list[R]:
     stop = threading.Event()
 
     def lane(run: list[T]) -> R:
-        _local.busy = True
         try:
-            return work(task for task in run if not stop.is_set())
+            with one_lane():
+                return work(task for task in run if not stop.is_set())
         except BaseException:
             stop.set()
             raise
-        finally:
-            _local.busy = False
 
     with serial_blas() as threads, ThreadPoolExecutor(threads) as pool:
         count = min(threads, len(tasks))

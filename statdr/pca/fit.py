@@ -9,7 +9,7 @@ from statdr.base.checks import counted, flag, listing, number, warn, whole
 from statdr.base.types import Array
 from statdr.design import Design, make_design
 from statdr.design.scaling import refuse_constant
-from statdr.numerics.decompose import Decomposition, decompose
+from statdr.numerics.decompose import Decomposition, decompose_with_scores
 from statdr.numerics.moments import is_constant, sample_size
 from statdr.ordination import Ordination
 from statdr.pca.covariance import read_covmat
@@ -68,12 +68,14 @@ def prcomp(
     design = _design(x, data, weights, subset, na_action)
     weight = _weight(design)
     divisor = weight * (1 - 1 / sample_size(weight, len(design.rows)))
-    found = _decompose(design, center, scale, divisor, rank)
+    found, scores = _decompose(design, center, scale, weight, divisor, rank)
     kept = found
     if tol is not None:
         kept = found.first(max(1, int(np.sum(found.variances > tol**2 * found.variances[0]))))
     how = _preparation(center, scale, "n - 1")
-    return PCA(_ordination(kept, "PC", x, design, divisor), design.recipe, found.variances, how)
+    axes = _ordination(kept, "PC", x, design, divisor, scores)
+    centred, scaled = (value is True or value is np.True_ for value in (center, scale))
+    return PCA(axes, design.recipe, found.variances, how, _centred=centred, _scaled=scaled)
 
 
 def princomp(
@@ -124,9 +126,11 @@ def princomp(
             f"princomp needs at least as many rows as columns, and has {counted(n, 'row')} for "
             f"{p:,} columns. Use prcomp."
         )
-    found = _decompose(design, True, cor, _weight(design), None)
-    axes = _ordination(found, "Comp.", x, design, _weight(design))
-    return PCA(axes, design.recipe, found.variances, _preparation(True, cor, "n"))
+    weight = _weight(design)
+    found, scores = _decompose(design, True, cor, weight, weight, None)
+    axes = _ordination(found, "Comp.", x, design, weight, scores)
+    how = _preparation(True, cor, "n")
+    return PCA(axes, design.recipe, found.variances, how, _centred=True, _scaled=cor)
 
 
 def _from_covmat(x: Any, design: Design | None, covmat: Any, cor: bool) -> PCA:
@@ -136,11 +140,13 @@ def _from_covmat(x: Any, design: Design | None, covmat: Any, cor: bool) -> PCA:
         warn('The data are ignored, since covmat has no centre. Pass {"cov": ..., "center": ...}.')
         design = None
     if design is not None:
-        axes = _ordination(found, "Comp.", x, design, _weight(design))
-        return PCA(axes, design.recipe, found.variances, how, n_obs)
-    axes = Ordination(found, columns, _names("Comp.", found), None, None)
-    recipe = make_design(pd.DataFrame(np.zeros((1, len(columns))), columns=columns)).recipe
-    return PCA(axes, recipe, found.variances, how, n_obs)
+        axes, recipe = _ordination(found, "Comp.", x, design, _weight(design)), design.recipe
+    else:
+        axes = Ordination(found, columns, _names("Comp.", found), None, None)
+        recipe = make_design(pd.DataFrame(np.zeros((1, len(columns))), columns=columns)).recipe
+    return PCA(
+        axes, recipe, found.variances, how, n_obs, _centred=True, _scaled=cor, _from_covmat=True
+    )
 
 
 def _borrows(x: Any) -> bool:
@@ -149,7 +155,9 @@ def _borrows(x: Any) -> bool:
 
 def _design(x: Any, data: Any, weights: Any, subset: Any, na_action: str | None) -> Design:
     options = {"weights": weights, "subset": subset, "na_action": na_action}
-    return make_design(x, data, factors="refuse", borrow=_borrows(x), **options)
+    return make_design(
+        x, data, factors="refuse", borrow=_borrows(x), sparse=True, distributed=True, **options
+    )
 
 
 def _weight(design: Design) -> float:
@@ -157,8 +165,8 @@ def _weight(design: Design) -> float:
 
 
 def _decompose(
-    design: Design, center: Any, scale: Any, divisor: float, rank: int | None
-) -> Decomposition:
+    design: Design, center: Any, scale: Any, weight: float, divisor: float, rank: int | None
+) -> tuple[Decomposition, Array | None]:
     if len(design.rows) < 2:
         raise ValueError(f"Principal components need two rows or more ({design.rows.describe()}).")
     center, scale = _by_column("center", center, design), _by_column("scale", scale, design)
@@ -166,7 +174,6 @@ def _decompose(
         raise ValueError(
             f"scale must be positive, and is not for {listing(design.columns[scale <= 0])}."
         )
-    weight = _weight(design)
 
     def standardize(mean: Array, squares: Array) -> tuple[Array, Array]:
         middle = mean if center is True else np.zeros_like(mean) + center
@@ -180,7 +187,7 @@ def _decompose(
             return middle, np.where(constant, 1, np.sqrt(squares / divisor))
         return middle, np.ones_like(mean) if scale is False else scale
 
-    return decompose(design.matrix, standardize, weights=design.weights, divisor=divisor, rank=rank)
+    return decompose_with_scores(design.matrix, standardize, design.weights, divisor, rank)
 
 
 def _by_column(name: str, value: Any, design: Design) -> Any:
@@ -211,8 +218,16 @@ def _names(prefix: str, found: Decomposition) -> pd.Index:
 
 
 def _ordination(
-    found: Decomposition, prefix: str, x: Any, design: Design, divisor: float
+    found: Decomposition,
+    prefix: str,
+    x: Any,
+    design: Design,
+    divisor: float,
+    scores: Array | None = None,
 ) -> Ordination:
     names = _names(prefix, found)
-    axes = Ordination(found, design.columns, names, design.rows, design, design.weights, divisor)
+    scores = None if scores is None else scores[:, : len(names)]
+    axes = Ordination(
+        found, design.columns, names, design.rows, design, design.weights, divisor, scores
+    )
     return axes.detached() if _borrows(x) else axes

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from statdr.base.pickling import HoldsFunctions
 from statdr.tables.numbers import Format, p_values, significant
 
 WIDTH = 88
@@ -24,7 +25,7 @@ def latex_text(text: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Table(HoldsFunctions):
     """A DataFrame, and how to show it.
 
     Attributes

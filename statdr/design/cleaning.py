@@ -1,0 +1,126 @@
+"""From the user's table to a frame of numbers and categories, and its incomplete rows."""
+
+from collections.abc import Collection, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import listing
+from statdr.base.types import Mask, Positions
+from statdr.design import columns, frames
+from statdr.design.expression import Expression
+from statdr.design.recipe import Recipe, columns_of
+from statdr.design.request import Request
+from statdr.design.scope import absent
+from statdr.design.terms import Source
+from statdr.numerics.matrix import Matrix
+
+
+def locate(header: pd.DataFrame, labels: Any, table: str = "data") -> Positions | None:
+    """Return the positions of the columns `labels`, stray spaces aside; None if all, in order."""
+    own = header.columns
+    if own.equals(labels) if isinstance(labels, pd.Index) else own.tolist() == labels:
+        return None
+    labels = pd.Index(labels, tupleize_cols=own.nlevels > 1)
+    positions = own.get_indexer(labels)
+    if np.any(positions < 0):
+        trimmed = {str(label).strip(): i for i, label in enumerate(own)}
+        for i in np.flatnonzero(positions < 0):
+            if str(labels[i]).strip() not in trimmed:
+                raise ValueError(absent(labels.tolist()[i], header, table))
+            positions[i] = trimmed[str(labels[i]).strip()]
+    return positions
+
+
+def pick(frame: pd.DataFrame, labels: Any, table: str = "data") -> pd.DataFrame:
+    """Return the columns `labels`, in that order."""
+    positions = locate(frame, labels, table)
+    if positions is None:
+        return frame
+    return frames.select(frame, positions).set_axis(pd.Index(labels, tupleize_cols=False), axis=1)
+
+
+def clean_training(
+    frame: pd.DataFrame, request: Request, *, guard: bool = True
+) -> tuple[pd.DataFrame, set[Hashable]]:
+    """Return the frame with every column numeric or categorical, and the names of the latter.
+
+    Without `guard`, text is taken for categories unexamined: a partition is too little to judge by.
+    """
+    implied = request.terms.implied
+    if guard and frame.columns.dtype.kind == "O":
+        for name in [x for x in implied if type(x) is str and x[:9] == "Unnamed: "]:
+            if name in frame.columns:
+                empty = frame[name].isna().all()
+                raise columns.stray(
+                    name, "is empty" if empty else "has no name, like a saved index"
+                )
+    awkward = np.flatnonzero(~frames.plain_columns(frame))
+    if not len(awkward):
+        return frame, set()
+    direct = set(request.sources.values())
+    trusted = {name for e in request.expressions if e.trusts_text for name in e.columns} - direct
+    cleaned, categorical = {}, set()
+    for position, name in zip(awkward, frame.columns[awkward].tolist(), strict=True):
+        column = frame.iloc[:, position]
+        if column.dtype.kind in "mM" and name not in direct:
+            continue  # An expression may take a date apart.
+        cleaned[position] = values = columns.clean(
+            column, name, trusted=name in trusted or not guard
+        )
+        if guard and name in implied and name in direct:
+            columns.check_implied(name, column, values)
+        if columns.is_factor(values):
+            categorical.add(name)
+    return frames.replace_columns(frame, cleaned), categorical
+
+
+def clean_new(frame: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+    """Return new rows with each column numeric or categorical, as it was in the fit."""
+    cleaned = {}
+    for position in np.flatnonzero(~frames.plain_columns(frame)):
+        name, column = frame.columns[position], frame.iloc[:, position]
+        if column.dtype.kind in "mM" and name not in recipe.terms:
+            continue
+        values = columns.clean(column, name, trusted=name in recipe.categorical)
+        if columns.is_factor(values) and name not in recipe.categorical:
+            try:
+                values = np.append(values.categories.to_numpy(dtype=float), np.nan)[values.codes]
+            except (TypeError, ValueError):
+                raise TypeError(
+                    f"Column {name!r} held numbers in the fit, but in the new data it holds "
+                    f"{listing(values.categories, 3)}."
+                ) from None
+        cleaned[position] = values
+    return frames.replace_columns(frame, cleaned)
+
+
+def tolerant(expressions: Iterable[Source], sources: Iterable[Source]) -> set[Hashable]:
+    """Return the columns that are read only by expressions that deal with missing values."""
+
+    def sees(source: Source) -> bool:
+        return isinstance(source, Expression) and source.sees_missing
+
+    found = {name for source in expressions if sees(source) for name in columns_of(source)}
+    for source in sources if found else ():
+        found.difference_update(() if sees(source) else columns_of(source))
+    return found
+
+
+def missing_rows(frame: pd.DataFrame, ignored: Collection[Hashable]) -> Mask | None:
+    """Tell which rows of a cleaned frame are incomplete, or None if none is."""
+    plain = frames.plain_columns(frame)
+    counts = ~frame.columns.isin(ignored) if ignored else np.ones_like(plain)
+    masks: list[Any] = [pd.isna(frame.iloc[:, j].array) for j in np.flatnonzero(counts & ~plain)]
+    if np.any(plain & counts):
+        numeric = frames.select(frame, np.flatnonzero(plain & counts))
+        matrix = Matrix(frames.panels(numeric))
+        masks.append(frames.incomplete_rows(matrix, numeric.columns, frame.index))
+    return either(*masks)
+
+
+def either(*masks: Mask | None) -> Mask | None:
+    """Return the union of some masks, where None stands for one with no row."""
+    found = [mask for mask in masks if mask is not None and mask.any()]
+    return np.logical_or.reduce(found) if found else None

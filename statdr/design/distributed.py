@@ -1,0 +1,310 @@
+"""Designs over Dask collections: each partition is prepared as an in-memory table is.
+
+One pass counts the rows and fetches a few from each partition, among them one for every level of
+every factor. The recipe is made from that sample, and terms that learn are then shown every row.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import Any
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import counted, warn
+from statdr.base.pickling import HoldsFunctions
+from statdr.design import cleaning, frames
+from statdr.design.build import Factors, keep_rows, make_design, missing_error
+from statdr.design.coding import MAX_LEVELS
+from statdr.design.columns import is_factor
+from statdr.design.expression import Expression
+from statdr.design.fresh import apply_recipe, positional_names, wanted_columns
+from statdr.design.matrix import Design
+from statdr.design.recipe import Recipe
+from statdr.design.request import Request, unique
+from statdr.design.rows import Rows, describe_rows
+from statdr.design.variables import arguments, learn_variable, undefined_rows
+from statdr.numerics.distributed import NEEDS_ROWS, DistributedMatrix, compute, lazily, stacked
+
+_SAMPLE = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Partitions(HoldsFunctions):
+    """The user's partitions, with the columns needed, and the arguments that choose their rows."""
+
+    frames: Sequence[Any]
+    index: pd.Index
+    weights: Hashable | None = None
+    subset: Hashable | None = None
+    pad: bool = True
+    response: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class DistributedRows(HoldsFunctions):
+    """`Rows` for a table in partitions: labelled values are lazy Dask collections."""
+
+    designs: Sequence[Any]
+    counts: Sequence[Any]
+    meta: pd.Index
+    dropped: int = 0
+    weightless: int = 0
+
+    def __len__(self) -> int:
+        if np.isnan(sum(self.counts)):
+            return sum(compute(*(lazily(len)(design.rows) for design in self.designs)))
+        return sum(self.counts)
+
+    @cached_property
+    def index(self) -> pd.Index:
+        """The labels of the design's rows, brought into memory."""
+        first, *others = compute(*map(lazily(attrgetter("rows.index")), self.designs))
+        return first.append(others)
+
+    def label(self, values: Any, columns: Any = None, *, name: Any = None) -> Any:
+        """Return a Dask array as a Dask Series (if 1-D) or DataFrame."""
+        label = lazily(partial(_label, columns=columns, name=name))
+        blocks = values.to_delayed(optimize_graph=False).ravel()
+        meta = Rows(self.meta).label(
+            np.empty((0, *values.shape[1:]), values.dtype), columns, name=name
+        )
+        return dd.from_delayed(list(map(label, self.designs, blocks)), meta=meta, verify_meta=False)
+
+    def align(self, value: Any, name: str, data: Any = None) -> pd.Series:
+        """Return a per-row argument, which must have a value for each of the design's rows."""
+        if isinstance(value, str):
+            raise ValueError(f"{name}: {NEEDS_ROWS}")
+        return Rows(self.index).align(value.compute() if frames.is_dask(value) else value, name)
+
+    def describe(self) -> str:
+        """Say how many rows were used and dropped."""
+        return describe_rows(len(self), self.dropped, self.weightless)
+
+
+@dataclass(frozen=True, eq=False)
+class DistributedDesign(Design):
+    """A `Design` whose `matrix` is distributed, and whose per-row members are Dask arrays."""
+
+    partitions: Partitions = field(kw_only=True)
+
+    @classmethod
+    def over(
+        cls, partitions: Partitions, recipe: Recipe, counts: Sequence[Any], *left_out: int
+    ) -> Design:
+        """Return the design of `partitions`, which hold `counts` rows."""
+        shared = dask.delayed(recipe, traverse=False)
+        prepare = lazily(partial(_prepare, replace(partitions, frames=())))
+        designs = [prepare(shared, frame) for frame in partitions.frames]
+        rows: Any = DistributedRows(designs, counts, partitions.index, *left_out)
+        design = cls(recipe, rows, pd.DataFrame(), {}, partitions=partitions)
+        if partitions.weights is None:
+            return design
+        return replace(design, weights=design.by_row(attrgetter("weights")))
+
+    @cached_property
+    def matrix(self) -> DistributedMatrix:
+        """The predictors."""
+        rows: Any = self.rows
+        parts = list(map(lazily(attrgetter("matrix")), rows.designs))
+        return DistributedMatrix(parts, rows.counts, len(self.columns))
+
+    @cached_property
+    def offset(self) -> Any:
+        """The sum of the ``offset()`` terms."""
+        return self.by_row(attrgetter("offset")) if self.recipe.has_offset else None
+
+    def by_row(self, function: Any, width: int | None = None) -> Any:
+        """Return `function` of each partition's design, as one lazy array."""
+        rows: Any = self.rows
+        blocks = list(map(lazily(function), rows.designs))
+        return stacked(blocks, rows.counts, () if width is None else (width,))
+
+    def by_partition(self, function: Any) -> list[Any]:
+        """Compute `function` of each partition's design."""
+        rows: Any = self.rows
+        return list(compute(*map(lazily(function), rows.designs)))
+
+    def relearnt(self, training: Any) -> Design:
+        """Return the same rows, with terms such as ``poly(x)`` learnt from the `training` rows."""
+        rows: Any = self.rows
+        edges = np.cumsum([0, *rows.counts])
+        local = np.split(training, np.searchsorted(training, edges[1:-1]))
+        chosen = [part - start for part, start in zip(local, edges, strict=False)]
+        recipe = _relearnt(self.recipe, rows.designs, chosen)
+        return self.over(self.partitions, recipe, rows.counts, rows.dropped, rows.weightless)
+
+
+def distributed_design(
+    formula: str | None,
+    table: Any,
+    weights: Any,
+    subset: Any,
+    action: str,
+    response: bool | None,
+    factors: Factors,
+) -> Design:
+    """Do `make_design`'s work for a Dask DataFrame or array."""
+    table, named = _as_dask_frame(table), {}
+    for name, value in (("weights", weights), ("subset", subset)):
+        if isinstance(value, dd.Series):
+            table, value = table.assign(**{f"({name})": value}), f"({name})"
+        if value is not None and not (frames.is_column_name(value) and value in table.columns):
+            raise ValueError(
+                f"With Dask, {name} must name a column of the data, or be a Dask Series."
+            )
+        named[name] = value
+    reserved = [value for value in named.values() if value is not None]
+    header = frames.as_frame(pd.DataFrame(columns=table.columns))
+    request = Request.read(formula, header, reserved, response)
+    partitions = _partitions(
+        table, unique([*request.used, *reserved]), pad=action == "exclude", **named
+    )
+    size = max(10, _SAMPLE // len(partitions.frames))
+    survey = lazily(partial(_survey, replace(partitions, frames=()), request, action, size))
+    samples, counts, dropped, weightless, undefined = zip(
+        *compute(*map(survey, partitions.frames)), strict=True
+    )
+    if not sum(counts):
+        raise ValueError("The table has no complete row with any weight.")
+    for message in unique(message for messages in undefined for message in messages)[:1]:
+        warn(f"In one partition, {message}")
+    sample = pd.concat([part for part in samples if len(part)])
+    if len(sample) < 0.9 * sum(counts):  # One row a level must not look like a column of labels.
+        sample = pd.concat([sample, sample])
+    unused = [name for name in table.columns if name not in sample.columns]
+    sample = sample.reindex(columns=table.columns) if unused else sample[table.columns]
+    given = (sample, None) if formula is None else (formula, sample)
+    recipe = make_design(*given, response=response, factors=factors, reserved=reserved).recipe
+    design = DistributedDesign.over(partitions, recipe, counts, sum(dropped), sum(weightless))
+    if not any(variable.learns for variable in recipe.variables.values()):
+        return design
+    rows: Any = design.rows
+    recipe = _relearnt(recipe, rows.designs, [None] * len(counts), response=True)
+    return DistributedDesign.over(partitions, recipe, counts, sum(dropped), sum(weightless))
+
+
+def distributed_rows(recipe: Recipe, table: Any, response: bool) -> Design:
+    """Do `apply_recipe`'s work for a Dask DataFrame or array, without reading it."""
+    unlabelled = isinstance(table, da.Array) and recipe.formula is None
+    table = _as_dask_frame(table)
+    if unlabelled:
+        table.columns = positional_names(recipe, len(table.columns))
+    positions = cleaning.locate(
+        pd.DataFrame(columns=table.columns), wanted_columns(recipe, response), "new data"
+    )
+    partitions = _partitions(
+        table,
+        list(table.columns if positions is None else table.columns[positions]),
+        response=response,
+    )
+    return DistributedDesign.over(partitions, recipe, [np.nan] * len(partitions.frames))
+
+
+def _as_dask_frame(table: Any) -> Any:
+    if isinstance(table, da.Array) and table.ndim == 2:
+        return dd.from_dask_array(table.rechunk({1: -1}) if table.numblocks[1] > 1 else table)
+    if not isinstance(table, dd.DataFrame):
+        raise TypeError(f"The data must be a Dask DataFrame or 2-D array, not {table!r}.")
+    return table
+
+
+def _partitions(table: Any, columns: list[Hashable], **options: Any) -> Partitions:
+    return Partitions(table[columns].to_delayed(), dd.utils.make_meta(table).index, **options)
+
+
+def _chosen(partitions: Partitions, frame: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
+    """Return a partition's rows that are in the subset, and their weights."""
+    if partitions.subset is not None:
+        frame = frame.take(frames.subset_rows(partitions.subset, frame))
+    return frame, None if partitions.weights is None else frames.row_weights(
+        partitions.weights, frame
+    )
+
+
+def _survey(
+    partitions: Partitions, request: Request, action: str, size: int, frame: pd.DataFrame
+) -> tuple[pd.DataFrame, int, int, int, list[str]]:
+    """Return a sample of a partition's usable rows, their number, and what was left out."""
+    frame, mass = _chosen(partitions, frame)
+    cleaned, categorical = cleaning.clean_training(
+        cleaning.pick(frame, request.used), request, guard=False
+    )
+    missing = cleaning.missing_rows(
+        cleaned, cleaning.tolerant(request.expressions, request.sources.values())
+    )
+    missing = cleaning.either(missing, None if mass is None else np.isnan(mass))
+    sources = [e for e in request.expressions if not e.is_stateful] + list(categorical)
+    messages: list[str] = []
+    for _ in range(2):
+        if missing is not None and action == "fail":
+            raise missing_error(cleaned, missing)
+        rows = keep_rows(Rows(frame.index), missing, mass)
+        learnt = [learn_variable(source, cleaned, rows.kept) for source in sources if len(rows)]
+        if (undefined := undefined_rows(learnt, rows, report=messages.append)) is None:
+            break
+        missing = cleaning.either(missing, undefined)
+    picks = [np.linspace(0, len(rows) - 1, min(size, len(rows))).astype(int)]
+    for variable, values in learnt:
+        if is_factor(values):
+            if len(values.categories) > MAX_LEVELS:
+                raise ValueError(
+                    f"{variable.label!r} has over {counted(MAX_LEVELS, 'level')}. Leave it out, or "
+                    "give it a numeric dtype if it holds numbers."
+                )
+            picks.append(np.flatnonzero(~pd.Index(values.codes).duplicated()))
+    sample = frame.take(rows.positions[np.unique(np.concatenate(picks))])
+    return sample, len(rows), rows.dropped, len(frame) - len(rows) - rows.dropped, messages
+
+
+def _prepare(partitions: Partitions, recipe: Recipe, frame: pd.DataFrame) -> Design:
+    """Return one partition's design."""
+    frame, mass = _chosen(partitions, frame)
+    weightless = None if mass is None else ~(mass > 0)
+    design = apply_recipe(recipe, frame, response=partitions.response, skip=weightless)
+    rows = replace(design.rows, pad=partitions.pad)
+    return replace(design, rows=rows, weights=None if mass is None else mass[rows.positions])
+
+
+def _relearnt(
+    recipe: Recipe, designs: Sequence[Any], chosen: Sequence[Any], response: bool = False
+) -> Recipe:
+    """Show each stateful term its columns, one partition at a time."""
+    variables = dict(recipe.variables)
+    for key, variable in variables.items():
+        source = variable.source
+        if (
+            isinstance(source, Expression)
+            and source.learnt
+            and (response or variable is not recipe.response)
+        ):
+            fetch = lazily(partial(_columns, source))
+            variables[key] = replace(
+                variable, source=source.learn(_Streamed(list(map(fetch, designs, chosen))))
+            )
+    return replace(recipe, variables=variables)
+
+
+@dataclass(frozen=True)
+class _Streamed:
+    """Delayed chunks, which are computed a few at a time whenever they are iterated over."""
+
+    tasks: list[Any]
+
+    def __iter__(self) -> Iterator[list[pd.Series]]:
+        for start in range(0, len(self.tasks), 8):
+            yield from (chunk for chunk in compute(*self.tasks[start : start + 8]) if len(chunk[0]))
+
+
+def _columns(source: Expression, design: Design, chosen: Any) -> list[pd.Series]:
+    positions = design.rows.positions
+    return arguments(source, design.frame, positions if chosen is None else positions[chosen])
+
+
+def _label(design: Design, values: Any, *, columns: Any, name: Any) -> Any:
+    return design.rows.label(values, columns, name=name)

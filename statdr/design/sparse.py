@@ -1,0 +1,101 @@
+"""Sparse tables: the columns that enter a design as they stand are never made dense."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.checks import listing
+from statdr.base.types import Mask, Positions
+from statdr.design import frames
+
+
+@dataclass(frozen=True, eq=False)
+class SparseColumns:
+    """Labelled columns in one SciPy CSR array."""
+
+    values: Any
+    labels: pd.Index
+
+    def take(self, rows: Positions | None) -> "SparseColumns":
+        """Return some rows; all for None."""
+        return self if rows is None else SparseColumns(self.values[rows], self.labels)
+
+    def missing_rows(self, index: pd.Index) -> Mask | None:
+        """Tell which rows have a NaN, or None if none has. Raise for an infinite value."""
+        odd = np.flatnonzero(~np.isfinite(self.values.data))
+        if not len(odd):
+            return None
+        rows = np.searchsorted(self.values.indptr, odd, side="right") - 1
+        for cell in np.flatnonzero(np.isinf(self.values.data[odd]))[:1]:
+            raise ValueError(
+                f"Column {listing([self.labels[self.values.indices[odd[cell]]]])} has an infinite "
+                f"value in row {listing([index[rows[cell]]])}. Correct it, or make it missing."
+            )
+        return np.bincount(rows, minlength=len(index)) > 0
+
+
+@dataclass(frozen=True, eq=False)
+class SplitTable:
+    """A user's table as dense columns and sparse ones. `header` has all their labels, in order."""
+
+    dense: pd.DataFrame
+    sparse: SparseColumns | None
+    header: pd.DataFrame
+
+    @classmethod
+    def read(cls, table: Any, name: str, *, borrow: bool, sparse: bool) -> "SplitTable":
+        """Read any table. Unless `sparse` is allowed, pandas' sparse columns count as dense."""
+        if sparse and frames.is_scipy_sparse(table):
+            if table.ndim != 2 or table.dtype.kind not in "biuf":
+                raise TypeError(f"{name} must be a two-dimensional table of real numbers.")
+            header = pd.DataFrame(np.empty((0, table.shape[1])))
+            dense = pd.DataFrame(index=pd.RangeIndex(table.shape[0]))
+            return cls(dense, SparseColumns(_csr(table), header.columns), header)
+        frame = frames.as_frame(table, name, borrow=borrow)
+        chosen = frames.columns_where(frame, _is_zero_filled) if sparse else None
+        if chosen is None or not chosen.any():
+            return cls(frame, None, frame)
+        part = frames.select(frame, np.flatnonzero(chosen))
+        block = SparseColumns(_csr(part.sparse.to_coo()), part.columns)
+        header = pd.DataFrame(np.empty((0, frame.shape[1])), columns=frame.columns)
+        return cls(frames.select(frame, np.flatnonzero(~chosen)), block, header)
+
+    def renamed(self, names: pd.Index) -> "SplitTable":
+        """Return a table that is all dense or all sparse, with other column labels."""
+        header = self.header.set_axis(names, axis=1)
+        if self.sparse is None:
+            return SplitTable(header, None, header)
+        return SplitTable(self.dense, SparseColumns(self.sparse.values, names), header)
+
+    def pick(
+        self, labels: Any, computed: Iterable[Hashable]
+    ) -> tuple[pd.DataFrame, SparseColumns | None]:
+        """Return a frame that has the dense ones of `labels`, and the rest, in that order.
+
+        Sparse columns that are `computed` with are made dense.
+        """
+        if self.sparse is None:
+            return self.dense, None
+        values, own = self.sparse.values, self.sparse.labels
+        wanted = own.get_indexer(pd.Index(labels, tupleize_cols=False))
+        needed = np.flatnonzero(own.isin(list(computed)))
+        made = pd.DataFrame(values[:, needed].toarray(), self.dense.index, own[needed])
+        kept = wanted[(wanted >= 0) & ~np.isin(wanted, needed)]
+        whole = np.array_equal(kept, np.arange(len(own)))
+        block = SparseColumns(values if whole else values[:, kept], own[kept])
+        return pd.concat([self.dense, made], axis=1), block if len(kept) else None
+
+
+def _csr(table: Any) -> Any:
+    from scipy.sparse import csr_array
+
+    values = csr_array(table, dtype=float, copy=True)
+    values.sum_duplicates()
+    return values
+
+
+def _is_zero_filled(dtype: Any) -> bool:
+    return isinstance(dtype, pd.SparseDtype) and dtype.kind in "fiu" and dtype.fill_value == 0

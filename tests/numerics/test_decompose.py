@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+import statdr as sd
+from statdr.numerics.decompose import decompose
+from statdr.numerics.eigen import signs, top_eigen
+from statdr.numerics.matrix import Matrix
+from statdr.numerics.sparse import SparseMatrix
+from tests.support import assert_close, assert_close_up_to_sign
+
+SHAPES = [(40, 5, None), (30_000, 12, None), (30, 400, None), (900, 500, 4), (450, 1200, 3)]
+
+
+def planted(n, p, values, seed=0):
+    """Return a centred table with these singular values."""
+    rng = np.random.default_rng(seed)
+    left = rng.standard_normal((n, len(values)))
+    left = np.linalg.qr(left - left.mean(axis=0)).Q
+    return (left * values) @ np.linalg.qr(rng.standard_normal((p, len(values)))).Q.T
+
+
+@pytest.mark.parametrize(("n", "p", "rank"), SHAPES)
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_every_solver_matches_lapack(n, p, rank, offset, weighted):
+    rng = np.random.default_rng(1)
+    x = planted(n, p, [300, 200, 150, 100]) + rng.standard_normal((n, p)) + offset
+    weights = rng.integers(1, 4, n) if weighted else np.ones(n)
+    fit = sd.prcomp(x, scale=True, rank=rank, weights=weights if weighted else None)
+    z = x - offset
+    z -= np.average(z, axis=0, weights=weights)
+    z *= np.sqrt(weights)[:, None]
+    _, values, vectors = np.linalg.svd(z / np.linalg.norm(z, axis=0), full_matrices=False)
+    assert_close(fit.sdev, values[:rank], 1e-11)
+    assert_close_up_to_sign(fit.loadings.iloc[:, :3], vectors[:3].T)
+    assert_close(fit.loadings.T @ fit.loadings, np.eye(len(fit.sdev)), 1e-10)
+
+
+@pytest.mark.parametrize(("n", "p", "rank"), SHAPES)
+def test_small_components_keep_their_digits(n, p, rank):
+    values = np.logspace(0, -9, rank or min(n - 1, p))
+    found = sd.prcomp(planted(n, p, values), rank=rank).sdev.to_numpy() * (n - 1) ** 0.5
+    np.testing.assert_allclose(found[: len(values)], values, rtol=1e-6)
+
+
+def test_columns_a_billionth_apart():
+    t = np.arange(20.0)
+    fit = sd.prcomp(np.column_stack([t, t + 1e-9 * (-1) ** t]))
+    assert fit.sdev.iloc[1] * 19**0.5 == pytest.approx(3.15e-9, rel=2e-3)
+
+
+def test_float32_with_an_offset():
+    x = (1000 + np.random.default_rng(0).standard_normal((50_000, 6))).astype("float32")
+    assert_close(sd.prcomp(x).sdev, sd.prcomp(x.astype(float) - 1000).sdev, 1e-12)
+
+
+@pytest.mark.parametrize(("n", "p", "rank"), [(60, 8, None), (900, 500, 3)])
+def test_sparse_equals_dense(n, p, rank):
+    x = sparse.random_array((n, p), density=0.2, rng=0).toarray() * np.linspace(1, 9, p) ** 3
+    weights = np.random.default_rng(0).uniform(1, 2, n)
+    found = [
+        decompose(m, lambda mean, _: (mean, np.ones(p)), weights=weights, rank=rank)
+        for m in (Matrix([x]), SparseMatrix(sparse.csr_array(x)))
+    ]
+    assert_close(found[1].variances, found[0].variances)
+    assert_close(found[1].project(SparseMatrix(sparse.csr_array(x))), found[0].project(Matrix([x])))
+
+
+def test_the_first_element_that_is_not_rounding_decides_the_sign():
+    assert signs(np.array([[1e-17, -1e-17, -0.1], [-1, 1, 1]])).tolist() == [-1, 1, -1]
+
+
+@given(st.integers(0, 99), st.integers(1, 6), st.sampled_from(["indefinite", "tied", "low rank"]))
+def test_lanczos_finds_the_largest_algebraic_values(seed, rank, kind):
+    rng = np.random.default_rng(seed)
+    values = {
+        "indefinite": np.r_[-50, rng.uniform(-1, 1, 149)],
+        "tied": np.r_[5, 5, 5, rng.uniform(0, 1, 147)],
+        "low rank": np.r_[3, 2, np.zeros(148)],
+    }[kind]
+    basis = np.linalg.qr(rng.standard_normal((150, 150))).Q
+    matrix = (basis * values) @ basis.T
+    found = top_eigen(matrix.__matmul__, 150, rank)
+    assert found.converged
+    assert_close(found.values, np.sort(values)[::-1][:rank], 1e-10)
+    np.testing.assert_allclose(matrix @ found.vectors, found.vectors * found.values, atol=1e-9)
