@@ -7,18 +7,18 @@ import numpy as np
 
 from statdr.base.progress import track
 from statdr.base.types import Array, Mask, Positions
+from statdr.imputation.layout import live_columns
 from statdr.numerics.iterative import Completion, Scheme
-from statdr.numerics.moments import is_constant
 from statdr.numerics.threads import parallel_map
 
-THRESHOLD = 5e-3
+THRESHOLD = 1e-2
 """Enough for a fit whose only use is its error, which is of the order of 1."""
 
 _MAXITER = 200
 _MOST_REPEATS = 100
 _BATCH_CELLS = 2**17
 _TUNING_CELLS, _TUNING_ROWS = 200_000, 1000
-_TIE = 0.005
+_TIE = 0.01
 """Ranks whose errors differ by less than this share are as good as each other."""
 
 
@@ -47,9 +47,8 @@ class Scorer:
         seen = ~np.isnan(values)
         weight = np.maximum(seen @ self.mass, 1e-300)
         mean = np.where(seen, values, 0) @ self.mass / weight
-        mean += np.where(seen, values - mean[:, None], 0) @ self.mass / weight
         squares = np.where(seen, values - mean[:, None] * scheme.center, 0) ** 2 @ self.mass
-        live = ~is_constant(mean * scheme.center, squares, weight)
+        live = live_columns(values, scheme.center)
         self.dimensions = live.sum() - sum(live[run].any() for run in scheme.factors)
         self.observed = (seen & live[:, None])[edges[:-1]]
         for run in scheme.factors:
@@ -206,7 +205,7 @@ def _turned_up(errors: Array) -> bool:
     best = int(np.argmin(means))
     past = len(means) - 1 - best
     margin = 2 * np.nan_to_num(paired_errors(errors, best)[-1]) + _TIE * means[best]
-    return past >= 6 or (past >= 3 and means[-1] - means[best] > margin)
+    return past >= 6 or (past >= 3 and len(means) > 7 and means[-1] - means[best] > margin)
 
 
 def _is_clear(errors: Array) -> bool:

@@ -14,6 +14,7 @@ from statdr.design import Design, Recipe, apply_recipe, frames, make_design
 from statdr.design.columns import is_factor, spelt
 from statdr.numerics.iterative import Scheme
 from statdr.numerics.moments import is_constant
+from statdr.tables import Table, fixed
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,9 +117,7 @@ class Incomplete:
 
     def dimensions(self, center: bool = True) -> int:
         """Count the directions in which the columns can vary. A factor has one under its levels."""
-        low, high = np.fmin.reduce(self.used, axis=1), np.fmax.reduce(self.used, axis=1)
-        middle = (low + high) / 2 * center
-        live = ~is_constant(middle, np.maximum(high - middle, middle - low) ** 2, 1)
+        live = live_columns(self.used, center)
         return int(live.sum() - sum(live[run].any() for run in self.layout.factors))
 
     def highest_rank(self, center: bool = True) -> int:
@@ -164,8 +163,38 @@ class Incomplete:
         words += ["weighted"] * (self.weights is not None)
         return ", ".join([*words, "regularised" if scheme.ridge else "not regularised (EM)"])
 
+    def sizes(self) -> dict[str, Any]:
+        """Count the rows and the missing cells, for ``glance``."""
+        return {"nobs": self.missing.shape[1], "n_missing": int(self.missing.sum())}
+
+    def extent(self) -> str:
+        """Say how much is missing."""
+        missing = self.missing
+        return f"{int(missing.sum()):,} of {missing.size:,} cells ({missing.mean():.1%}) imputed"
+
+    def tally(self) -> Table | None:
+        """Tabulate each variable's missing cells, if there are any."""
+        counts = {"Missing": self.missing.sum(axis=1), "Percent": 100 * self.missing.mean(axis=1)}
+        frame = pd.DataFrame(counts, self.layout.variables)[counts["Missing"] > 0]
+        formats = {"Missing": fixed(0), "Percent": fixed(1)}
+        return Table("missing", frame, "Imputed cells:", formats=formats) if len(frame) else None
+
+    def cells(self, completed: pd.DataFrame) -> pd.DataFrame:
+        """List the imputed cells of a `completed` table."""
+        row, column = np.nonzero(self.missing.T)
+        values = completed.to_numpy(dtype=object if self.layout.levels else float)[row, column]
+        rows, columns = completed.index.to_flat_index(), completed.columns.to_flat_index()
+        return pd.DataFrame({"row": rows[row], "column": columns[column], "value": values})
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in self.__dataclass_fields__}
+
+
+def live_columns(values: Array, center: bool = True) -> Mask:
+    """Tell which columns' observed values vary or, without centring, are not all zero."""
+    low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    middle = (low + high) / 2 * center
+    return ~np.isnan(low) & ~is_constant(middle, np.maximum(high - middle, middle - low) ** 2, 1)
 
 
 def read_incomplete(x: Any, data: Any, weights: Any, subset: Any) -> Incomplete:

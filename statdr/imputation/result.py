@@ -186,19 +186,13 @@ class Imputation(Result):
     def summary(self) -> Summary:
         """Tabulate what was missing and the components, as ``missing`` and ``components``."""
         table, shares = self._table, self.pve
-        counts = table.missing.sum(axis=1)
-        missing = pd.DataFrame(
-            {"Missing": counts, "Percent": 100 * counts / table.missing.shape[1]},
-            table.layout.variables,
-        )[counts > 0]
         components = pd.DataFrame(
             [shares, shares.cumsum(), pd.Series(self._outcome.model.shrinkage, shares.index)],
             ["Proportion of Variance", "Cumulative Proportion", "Share kept after shrinkage"],
         )
-        formats = {"Missing": fixed(0), "Percent": fixed(1)}
         return Summary(
             repr(self),
-            Table("missing", missing, "Imputed cells:", formats=formats) if len(missing) else None,
+            table.tally(),
             Table("components", components, "Components of the completed table:", fixed(4))
             if self.ncp
             else None,
@@ -208,20 +202,12 @@ class Imputation(Result):
 
     def tidy(self) -> pd.DataFrame:
         """Give ``row``, ``column`` and ``value``, a row for each imputed cell."""
-        table = self._table
-        row, column = np.nonzero(table.missing.T)
-        values = self.completeObs.to_numpy(dtype=object if table.layout.levels else float)
-        labels = {"row": table.design.rows.index[row], "column": table.layout.variables[column]}
-        return pd.DataFrame(
-            {k: list(v) for k, v in labels.items()} | {"value": values[row, column]}
-        )
+        return self._table.cells(self.completeObs)
 
     def glance(self) -> pd.DataFrame:
         """Give the fit's size, noise variance and convergence, in one row."""
-        missing = self._table.missing
-        row = {"nobs": missing.shape[1], "n_missing": int(missing.sum()), "ncp": self.ncp}
-        ending = {"converged": self.converged, "iterations": self.iterations}
-        return pd.DataFrame([row | {"sigma2": self.sigma2} | ending])
+        names = ("ncp", "sigma2", "converged", "iterations")
+        return pd.DataFrame([self._table.sizes() | {name: getattr(self, name) for name in names}])
 
     def augment(self, data: Any) -> pd.DataFrame:
         """Add to `data` each row's scores, ``.fittedPC1``..., and its count of ``.imputed`` cells."""
@@ -301,12 +287,10 @@ class Imputation(Result):
         return ax
 
     def __repr__(self) -> str:
-        missing = self._table.missing
         chosen = " chosen by cross-validation" if self.cv else ""
         return (
             f"Iterative {'FAMD' if self._scheme.factors else 'PCA'} with "
-            f"{counted(self.ncp, 'component')}{chosen}.\n{int(missing.sum()):,} of "
-            f"{missing.size:,} cells ({missing.mean():.1%}) imputed; "
+            f"{counted(self.ncp, 'component')}{chosen}.\n{self._table.extent()}; "
             f"{'converged' if self.converged else 'not converged'} after "
             f"{counted(self.iterations, 'iteration')}."
         )

@@ -16,6 +16,11 @@ from statdr.numerics.moments import CROSS_FLOOR, is_constant
 
 _PLAIN_PASSES = 3
 """Passes before acceleration starts. The first moves choose among the fixed points."""
+_SLOW_PASSES, _SLOW_LEVERAGE = 25, 0.95
+"""After so many passes, or once a cell is so large a share of its own fit, each pass solves the
+rows' equations outright. That costs as much as several plain passes."""
+_DAMPING = 1e-6
+"""Keeps those equations solvable for a row with fewer observed cells than components."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +177,7 @@ class Completion:
         cells = self._cells + (active * p * n)[:, None]
         point, fit = tables.take(cells), np.empty_like(tables)
         anderson, changes = Anderson(*cells.shape), np.empty((count, 0))
+        slow = False
         outcomes: dict[int, Outcome] = {}
         roots = None if self._scheme.weights is None else self._root[self._cells % n]
         for done in track(range(1, maxiter + 1), "Imputing", progress):
@@ -179,6 +185,16 @@ class Completion:
             image = fit.take(cells)
             step = image - point
             change = _largest(step if roots is None else step / roots[active])
+            _, scale, vectors, shrinkage, _ = parts
+            if accelerate and not slow and done > _PLAIN_PASSES:
+                leverage = np.vecdot(vectors**2, shrinkage[:, None])
+                if slow := bool(done >= _SLOW_PASSES or leverage.max() > _SLOW_LEVERAGE):
+                    anderson = Anderson(*cells.shape)
+            if slow:
+                gain = (self._unit[active] / scale).take(cells // n)
+                axes = vectors * np.sqrt(shrinkage * (1 - _DAMPING))[:, None]
+                step = _row_steps(axes, step * gain, cells, n) / gain
+                image = point + step
             if accelerate and done >= _PLAIN_PASSES:
                 image = anderson.extrapolate(image, step)
                 if np.any(change <= threshold):  # A slow iteration is farther off than its step.
@@ -189,6 +205,8 @@ class Completion:
             tables.reshape(-1)[cells] = point
             changes = np.column_stack([changes, change])
             converged = change <= max(threshold, 1e-13)
+            if accelerate and rank and cells.size and done <= _PLAIN_PASSES:
+                converged[:] = False  # A small plain step may only be a slow one.
             ended = converged | (done == maxiter)
             for i in np.flatnonzero(ended):
                 model = LowRank(*(part[i] for part in parts))
@@ -269,6 +287,33 @@ class Completion:
             first = np.linalg.eigvalsh(cross * gain[..., None] * gain[:, None])[:, -1:]
             scale[:, run] = share * np.sqrt(np.where(first > 0, first, 1))
         return scale
+
+
+def _row_steps(axes: Array, steps: Array, cells: Positions, n: int) -> Array:
+    """Return where the plain `steps` of the missing `cells` would add up to, were the axes fixed.
+
+    That is slow in coming where a row's missing cells weigh heavily in its own fit. Each row has
+    its own small system, and conjugate gradients solve them all at once.
+    """
+    count, p, rank = axes.shape
+    residual, missing, total = np.zeros((3, count, p, n))
+    np.put(residual, cells, steps)
+    np.put(missing, cells, 1)
+    inverse = 1 / (1 - np.vecdot(axes, axes))[..., None]
+    direction = residual * inverse
+    size = np.einsum("bjn,bjn->bn", residual, direction)
+    enough = 1e-8 * size.max(axis=1, keepdims=True)
+    for _ in range(2 * rank + 2):
+        if not np.any(going := size > enough):
+            break
+        image = direction - missing * (axes @ (axes.mT @ direction))
+        length = going * size / np.where(going, np.einsum("bjn,bjn->bn", direction, image), 1)
+        total += length[:, None] * direction
+        residual -= length[:, None] * image
+        scaled, last = residual * inverse, np.where(going, size, np.inf)
+        size = np.einsum("bjn,bjn->bn", residual, scaled)
+        direction = scaled + (size / last)[:, None] * direction
+    return total.take(cells)
 
 
 def _largest(steps: Array) -> Array:
