@@ -30,11 +30,19 @@ class Family:
         As R spells them.
     given : statsmodels family, optional
         A copy of the user's, if they gave one.
+    quasi : bool
+        Whether this is a binomial or Poisson whose dispersion is estimated.
     """
 
     name: str
     link: str
     given: Any = None
+    quasi: bool = False
+
+    @property
+    def label(self) -> str:
+        """The name that the user knows it by."""
+        return "quasi" * self.quasi + self.name
 
     @property
     def classifies(self) -> bool:
@@ -44,12 +52,18 @@ class Family:
     @property
     def has_dispersion(self) -> bool:
         """Whether a dispersion is estimated, so that tests are t and not z."""
-        return self.name not in ("binomial", "multinomial", "poisson", "negativebinomial")
+        fixed = ("binomial", "multinomial", "poisson", "negativebinomial")
+        return self.quasi or self.name not in fixed
 
     @property
     def is_least_squares(self) -> bool:
         """Whether this is the ordinary linear model."""
         return (self.name, self.link) == ("gaussian", "identity")
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether the link makes the observed and the expected information equal."""
+        return self.link == _DEFAULTS.get(self.name, ("", "logit"))[1]
 
     @cached_property
     def statsmodels(self) -> Any:
@@ -63,6 +77,17 @@ class Family:
         with np.errstate(all="ignore"):
             return np.asarray(self.statsmodels.link.inverse(eta))
 
+    def slope(self, eta: Array) -> Array:
+        """Return the derivative of `mean`."""
+        with np.errstate(all="ignore"):
+            return np.asarray(self.statsmodels.link.inverse_deriv(eta))
+
+    def bounds(self, ends: Array) -> Array:
+        """Turn intervals' lower and upper `ends`, two rows, from the link's scale to the mean's."""
+        if self.name != "gaussian" and self.link in ("inverse", "1/mu^2", "sqrt"):
+            ends = np.maximum(ends, 0)
+        return np.sort(self.mean(ends), axis=0)
+
     def deviances(self, y: Array, eta: Array) -> Array:
         """Return each row's deviance at weight 1: NaN where the mean is impossible."""
         mu = self.mean(eta)
@@ -74,16 +99,29 @@ class Family:
 
     def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
         """Return each row's score for `eta`, and its expected information, at weight 1."""
-        family, mu = self.statsmodels, self.mean(eta)
+        mu, slope = self.mean(eta), self.slope(eta)
         with np.errstate(all="ignore"):
-            slope = family.link.inverse_deriv(eta)
-            ratio = slope / family.variance(mu)
+            ratio = slope / self.statsmodels.variance(mu)
         return (y - mu) * ratio, slope * ratio
 
     def predictor(self, mu: Array) -> Array:
         """Return the link of the means."""
         with np.errstate(all="ignore"):
             return np.asarray(self.statsmodels.link(mu))
+
+
+class Normal(Family):
+    """The Gaussian with the identity link."""
+
+    def mean(self, eta: Array) -> Array:
+        """Return a copy."""
+        return eta.copy()
+
+    predictor = mean  # type: ignore[assignment]
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        """Return each row's score and information, at weight 1."""
+        return y - eta, np.ones(len(y))
 
 
 class Logistic(Family):
@@ -160,6 +198,7 @@ class Multinomial(Family):
 
 
 _FAST = {
+    ("gaussian", "identity"): Normal,
     ("binomial", "logit"): Logistic,
     ("poisson", "log"): LogLinear,
     ("multinomial", "logit"): Multinomial,
@@ -168,9 +207,11 @@ _FAST = {
 
 def read_family(family: Any) -> Family:
     """Return the family for a user's ``family=``: a name, or a statsmodels family."""
-    given = None
+    given, quasi = None, False
     if isinstance(family, str):
-        name = one_of("family", family.replace(".", "_"), (*_DEFAULTS, "multinomial"))
+        names = (*_DEFAULTS, "multinomial", "quasibinomial", "quasipoisson")
+        name = one_of("family", family.replace(".", "_"), names)
+        name, quasi = name.removeprefix("quasi"), name.startswith("quasi")
         link = "logit" if name == "multinomial" else _DEFAULTS[name][1]
     else:
         from statsmodels.genmod import families
@@ -186,7 +227,7 @@ def read_family(family: Any) -> Family:
         kind, link = type(given).__name__, type(given.link).__name__.lower()
         name = next((ours for ours, (its, _) in _DEFAULTS.items() if its == kind), kind.lower())
         link = _LINKS.get(link, link)
-    return _FAST.get((name, link), Family)(name, link, given)
+    return _FAST.get((name, link), Family)(name, link, given, quasi)
 
 
 def _x_log_x(values: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Maximum likelihood for a generalised linear model, by Fisher scoring on arrays."""
+"""Maximum likelihood for a generalised linear model, by Newton's method on arrays."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +13,10 @@ from statdr.linear.separation import Separation, edges, find_separation
 from statdr.numerics.matrix import BLOCK_CELLS
 
 _LINKS_WITH_UNITS = ("identity", "inverse", "1/mu^2", "sqrt", "power")
+
+
+class ImpossibleMeansError(ValueError):
+    """No coefficients were found whose means lie in the family's range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,25 +99,26 @@ def fit_glm(
     if not np.isfinite(point[2]):
         point = at(_first_guess(family, x, outcome, flat=True))
     if not np.isfinite(point[2]):
-        raise ValueError(
+        raise ImpossibleMeansError(
             f"No coefficients were found that give possible {family.name} means with the "
             f"{family.link} link. Keep the intercept, or use another link."
         )
     lightest, separation, converged = weights[weights > 0].min(), None, False
-    for iteration in range(1, maxit + 1):
+    for iteration in range(1, maxit + 1):  # noqa: B007
         coefficients, eta, deviance = point
         score, curvature = family.derivatives(y, eta)
         gradient = x.T @ (score.T * weights).T
         information = _information(x, curvature, weights)
-        step = _solve(information, gradient)
+        bend, hessian = _observed(family, x, outcome, eta) or (curvature, information)
+        step = _solve(hessian, gradient)
         gain = float(np.vdot(step, gradient))  # The fall in deviance that the step promises.
         size = float(
             np.sum(weights @ (curvature * (eta**2 + (family.link not in _LINKS_WITH_UNITS))))
         )
-        unit = abs(deviance) / len(y) if family.has_dispersion else lightest
+        unit = abs(deviance) / len(y) if family.has_dispersion and not family.quasi else lightest
         slack = 1e-8 * unit + 1e-14 * size
         if gain <= slack:
-            if _overlap(family, y, score, curvature, x @ step):
+            if _overlap(family, y, score, bend, x @ step):
                 if converged := gain <= tolerance**2 * unit + 1e-29 * size:
                     point = coefficients + step, eta + x @ step, deviance
                     break
@@ -134,8 +139,9 @@ def dispersion(family: Family, outcome: Outcome, solution: Solution) -> float:
     if not family.has_dispersion:
         return 1.0
     score, curvature = family.derivatives(outcome.y, solution.eta)
-    df = len(score) - solution.coefficients.size
-    return float(outcome.weights @ (score**2 / curvature)) / df if df > 0 else np.nan
+    df = np.count_nonzero(outcome.weights) - solution.coefficients.size
+    pearson = score**2 / np.where(curvature > 0, curvature, np.inf)
+    return float(outcome.weights @ pearson) / df if df > 0 else np.nan
 
 
 def _first_guess(family: Family, x: Array, outcome: Outcome, *, flat: bool) -> Array:
@@ -175,6 +181,25 @@ def _information(x: Array, curvature: Array, weights: Array) -> Array:
             own = slice(j * q, (j + 1) * q)
             total[own, own] += spread[own] @ block.T
     return total
+
+
+def _observed(family: Family, x: Array, outcome: Outcome, eta: Array) -> tuple[Array, Array] | None:
+    """Return the observed information, by row and in all, if it differs and is positive definite.
+
+    Steps by the expected information can circle the maximum for ever when the link is not the
+    canonical one. A difference quotient is enough, since only the path depends on it.
+    """
+    if family.is_canonical:
+        return None
+    h = 1e-5 * (np.abs(eta) + (np.abs(eta).mean() if family.link in _LINKS_WITH_UNITS else 1))
+    with np.errstate(all="ignore"):
+        below, above = (family.derivatives(outcome.y, eta + shift)[0] for shift in (-h, h))
+        bend = (below - above) / (2 * h)
+        hessian = (x.T * (outcome.weights * bend)) @ x
+    try:
+        return (bend, hessian) if np.isfinite(np.linalg.cholesky(hessian)).all() else None
+    except np.linalg.LinAlgError:
+        return None
 
 
 def _solve(information: Array, gradient: Array) -> Array:

@@ -19,6 +19,8 @@ def log_likelihood(family: Family, outcome: Outcome, solution: Solution) -> floa
     from scipy.special import gammaln, xlogy
 
     y, weights, deviance = outcome.y, outcome.weights, solution.deviance
+    if family.quasi:
+        return np.nan
     if family.name == "gaussian":
         return normal_log_likelihood(deviance, len(y), np.log(weights).sum())
     if family.has_dispersion and deviance <= 0:

@@ -1,0 +1,42 @@
+"""Analyses of variance and of deviance, under R's headings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.types import Array
+
+
+def compare(
+    labels: Sequence[Any], df: Array, deviance: Array, dispersion: float, test: str
+) -> pd.DataFrame:
+    """Test each model against the one before, given their residual `df` and deviances.
+
+    `dispersion` is that of the largest model.
+    """
+    from scipy.special import chdtrc, fdtrc
+
+    fewer, fall = (-np.diff(values, prepend=np.nan) for values in (df, deviance))
+    table = {"Resid. Df": df, "Resid. Dev": deviance, "Df": fewer, "Deviance": fall}
+    with np.errstate(all="ignore"):
+        ratio = fall / fewer / dispersion
+        ratio[(fewer == 0) | (ratio < 0)] = np.nan
+        if test == "F":
+            table |= {"F": ratio, "Pr(>F)": fdtrc(np.abs(fewer), df.min(), ratio)}
+        else:
+            table["Pr(>Chi)"] = chdtrc(np.abs(fewer), ratio * np.abs(fewer))
+    return pd.DataFrame(table, pd.Index(labels, tupleize_cols=False))
+
+
+def variance_table(labels: Sequence[Any], df: Array, squares: Array) -> pd.DataFrame:
+    """Test each term's sum of `squares` against the residuals', which come last."""
+    from scipy.special import fdtrc
+
+    with np.errstate(all="ignore"):
+        means = squares / df
+        ratio = np.append(means[:-1] / means[-1], np.nan)
+    table = {"Df": df, "Sum Sq": squares, "Mean Sq": means, "F value": ratio}
+    table["Pr(>F)"] = fdtrc(df, df[-1], ratio)
+    return pd.DataFrame(table, pd.Index([*labels, "Residuals"], tupleize_cols=False))
