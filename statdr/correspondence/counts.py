@@ -7,18 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import counted, listing
+from statdr.base.checks import listing
 from statdr.base.types import Array, Mask
-from statdr.design import Design, make_design
-from statdr.design.coding import CodedTerm
-from statdr.design.columns import as_factor, clean, is_factor, is_logical, spelt
-from statdr.design.frames import as_frame, plain_columns
+from statdr.design import make_design
+from statdr.design.columns import clean, is_factor, is_logical
+from statdr.design.frames import as_frame, plain_columns, replace_columns
+from statdr.design.variables import as_numbers
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.sparse import SparseMatrix
 from statdr.numerics.threads import parallel_map
-
-MOST_CODES = 20
-"""Numbers with more distinct values than this look like measurements, not like categories."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +75,11 @@ class Counts:
         )
         return Matrix([out])
 
+    def filled_profiles(self) -> tuple[Mask, Matrix]:
+        """Return which rows are not empty, and their profiles."""
+        filled = self.margins[0] > 0
+        return filled, self.part(filled, np.ones(len(self.columns), dtype=bool)).profiles()
+
     def _bad_cell(self) -> ValueError:
         cells = self.values.tocoo() if self.sparse else self.values
         values = cells.data if self.sparse else cells
@@ -88,7 +90,12 @@ class Counts:
         i, j = (cells.row[first], cells.col[first]) if self.sparse else first
         value = values[first]
         kind = "missing" if np.isnan(value) else "negative" if value < 0 else "infinite"
-        cure = "Write 0 if nothing was counted." if kind == "missing" else "Correct it."
+        cure = "Correct it."
+        if kind == "missing":
+            cure = (
+                "Write 0 if nothing was counted, estimate it with imputePCA, or drop the row with "
+                'na_action="omit".'
+            )
         return ValueError(
             f"The count in row {listing([self.rows[i]])}, column {listing([self.columns[j]])} is "
             f"{kind} ({value:g}). {cure}"
@@ -135,7 +142,24 @@ def read_table(table: Any, *, subset: Any = None, na_action: str | None = None) 
                 "With a sparse table, pick the rows first, not by subset or na_action."
             )
         return _read_sparse(table)
-    frame = as_frame(table, "x", borrow=True)
+    frame = numeric_frame(as_frame(table, "x", borrow=True))
+    # A design costs a pass, and is needed only to pick rows or to refuse a saved index.
+    ends = frame.columns[0], frame.columns[-1]
+    if (
+        subset is None
+        and na_action is None
+        and not any(str(x).startswith("Unnamed: ") for x in ends)
+    ):
+        return Counts(frame.to_numpy(), frame.index, frame.columns)
+    design = make_design(frame, subset=subset, na_action=na_action)
+    return Counts(design.matrix.read(), design.rows.index, design.columns, design.rows.dropped)
+
+
+def numeric_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a table of counts with NumPy numbers in every column. Logicals count as 0 and 1."""
+    if frame.shape[1] == 0:
+        raise ValueError("The table has no columns.")
+    cleaned = {}
     for position in np.flatnonzero(~plain_columns(frame)):
         name = frame.columns[position]
         values = clean(frame.iloc[:, position], name)
@@ -145,11 +169,8 @@ def read_table(table: Any, *, subset: Any = None, na_action: str | None = None) 
                 f"index with data.set_index({name!r}). To cross-tabulate two columns write "
                 'ca("~ a + b", data) or ca("Freq ~ a + b", data); for more, use mca.'
             )
-    design = make_design(frame, factors="refuse", subset=subset, na_action=na_action)
-    matrix = design.matrix
-    whole = len(matrix.parts) == 1 and matrix.positions is None
-    values = matrix.parts[0] if whole else matrix.read()
-    return Counts(values, design.rows.index, design.columns, design.rows.dropped)
+        cleaned[position] = as_numbers(values)[:, 0] if is_factor(values) else values
+    return replace_columns(frame, cleaned)
 
 
 def _read_sparse(table: Any) -> Counts:
@@ -159,8 +180,8 @@ def _read_sparse(table: Any) -> Counts:
         frame = as_frame(table, "x")
         rows, cells = zip(*(_stored(column, name) for name, column in frame.items()), strict=True)
         starts = np.cumsum([0, *map(len, rows)])
-        values = sparse.csc_array((np.hstack(cells), np.hstack(rows), starts), shape=frame.shape)
-        return Counts(sparse.csr_array(values, dtype=float), frame.index, frame.columns)
+        stacked = sparse.csc_array((np.hstack(cells), np.hstack(rows), starts), shape=frame.shape)
+        return Counts(stacked.tocsr().astype(float), frame.index, frame.columns)
     if table.ndim != 2 or table.dtype.kind == "c":
         raise TypeError("A sparse table must have rows and columns of real numbers.")
     values = sparse.csr_array(table, dtype=float, copy=True)
@@ -178,85 +199,3 @@ def _stored(column: pd.Series, name: Any) -> tuple[np.ndarray, np.ndarray]:
         return array.sp_index.to_int_index().indices, array.sp_values
     values = column.to_numpy(dtype=float, na_value=np.nan)
     return np.flatnonzero(values), values[values != 0]
-
-
-def cross_tabulate(formula: str, data: Any, **options: Any) -> tuple[Counts, Design]:
-    """Count ``"~ a + b"``, or add up ``"Freq ~ a + b"``. `options` are `make_design`'s."""
-    from scipy import sparse
-
-    design = make_design(formula, data, response=None, factors="uncoded", **options)
-    if len(design.recipe.layout) != 2 or design.offset is not None:
-        raise ValueError(
-            'ca needs one term for the rows and one for the columns, as in "~ a + b", '
-            f'"Freq ~ a + b" or "~ a:b + c", and has {counted(len(design.recipe.layout), "term")}. '
-            "For more variables use mca. If the data are a two-way table already, write ca(data)."
-        )
-    (i, rows), (j, columns) = (_levels(term, design) for term in design.recipe.layout)
-    amounts, shape = _amounts(design), (len(rows), len(columns))
-    if shape[0] * shape[1] <= 10 * len(i):  # Then the dense table is no larger than the data.
-        cells = np.bincount(i * shape[1] + j, amounts, shape[0] * shape[1])
-        values = cells.reshape(shape).astype(float)
-    else:
-        values = sparse.csr_array((np.ones(len(i)) if amounts is None else amounts, (i, j)), shape)
-    return Counts(values, rows, columns, design.rows.dropped), design
-
-
-def _amounts(design: Design) -> Array | None:
-    """Return what each row adds to its cell, or None for 1."""
-    response = design.response
-    if response is None:
-        return design.weights
-    name, first = design.recipe.response and design.recipe.response.label, response.iloc[:, 0]
-    if response.shape[1] > 1 or (is_factor(first) and not is_logical(first)):
-        raise TypeError(
-            f"The left side, {name!r}, must be one column of counts. To count rows, write both "
-            'variables on the right, as in "~ a + b".'
-        )
-    amounts = first.to_numpy(dtype=float)
-    if (negative := amounts < 0).any():
-        row = design.frame.iloc[
-            [design.rows.kept[negative][0] if design.rows.kept is not None else negative.argmax()]
-        ]
-        cell = ", ".join(f"{label} {listing(row[label])}" for label in design.recipe.inputs)
-        raise ValueError(
-            f"{name!r} is negative ({amounts[negative][0]:g}) in row {listing(row.index)} "
-            f"({cell}). Correct it."
-        )
-    return amounts if design.weights is None else amounts * design.weights
-
-
-def _levels(term: Any, design: Design) -> tuple[np.ndarray, pd.Index]:
-    """Return each row's level of a term, and the levels' labels."""
-    assert isinstance(term, CodedTerm)
-    codes, labels = None, pd.Index([])
-    for key, _ in term.factors:
-        values, name = design.values[key], design.recipe.variables[key].label
-        if not is_factor(values):
-            values = _numbers_as_levels(values, name)
-        own, levels = values.codes.astype(np.intp), values.categories
-        if codes is None:
-            codes, labels = own, levels
-            continue
-        codes, pairs = pd.factorize(codes * len(levels) + own, sort=True)
-        labels = (
-            labels[pairs // len(levels)].astype(str) + ":" + levels[pairs % len(levels)].astype(str)
-        )
-    assert codes is not None
-    return codes, labels.rename(term.label)
-
-
-def _numbers_as_levels(values: Array, name: Any) -> pd.Categorical:
-    levels = as_factor(pd.Series(values[:, 0], copy=False))
-    measured = len(levels.categories) > MOST_CODES and levels.categories.dtype.kind == "f"
-    if measured or values.shape[1] > 1:
-        raise measurements(name, len(levels.categories))
-    return levels
-
-
-def measurements(name: Any, distinct: int) -> ValueError:
-    """Return the error for numbers where categories are needed."""
-    return ValueError(
-        f"{name!r} holds {distinct:,} different numbers, and this method needs categories. Use famd "
-        f"for mixed columns, or group the values with pandas.cut. If they are categories, write "
-        f"factor({spelt(name)}) or give the column the category dtype."
-    )

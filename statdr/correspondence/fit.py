@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from statdr.base.checks import counted, flag, one_of, whole
+from statdr.base.checks import counted, flag, listing, one_of, warn, whole
 from statdr.base.types import Array, Mask
 from statdr.correspondence import screening
-from statdr.correspondence.counts import Counts, cross_tabulate, read_table
+from statdr.correspondence.counts import Counts, read_table
 from statdr.correspondence.indicators import Variables, analyse, categorical_design
 from statdr.correspondence.mixed import FAMD
 from statdr.correspondence.multiple import MCA
 from statdr.correspondence.simple import CA, Side
 from statdr.correspondence.solve import TIE, axis_names, over, settled
+from statdr.correspondence.tabulate import cross_tabulate
 from statdr.design import Rows, make_design
 from statdr.numerics.decompose import Decomposition, decompose
 from statdr.numerics.matrix import Matrix
@@ -80,29 +81,35 @@ def ca(
     active, rows, columns = screening.active_part(table, ~extra_rows, ~extra_columns)
     if check:
         screening.refuse_totals(table, (rows, columns), anywhere=formula is not None)
-        screening.refuse_totals(active, None, anywhere=formula is not None)
-    by_row = _side(table.part(extra_rows, columns), table.rows, rows, extra_rows, "row")
-    flipped = table.part(rows, extra_columns).transposed()
-    by_column = _side(flipped, table.columns, columns, extra_columns, "column")
+        if active is not table:
+            screening.refuse_totals(active, None, anywhere=formula is not None)
+    by_row = _side(table, rows, extra_rows, columns, "row")
+    by_column = _side(table, columns, extra_columns, rows, "column")
 
     sums, profiles = active.margins[0], active.profiles()
     found = settled(_decompose_table(active, profiles, nd))
     axes = Ordination(
-        found, active.columns, axis_names(found), Rows(active.rows), profiles, sums / sums.sum()
+        found,
+        active.columns,
+        axis_names(found),
+        Rows(table.rows, None if rows.all() else np.flatnonzero(rows)),
+        profiles,
+        sums / sums.sum(),
     )
     counts = all(np.array_equal(margin, np.round(margin)) for margin in active.margins)
     return CA(axes, by_row, by_column, float(sums.sum()), counts, table.dropped, formula)
 
 
-def _side(extra: Counts, labels: Any, active: Mask, supplementary: Mask, noun: str) -> Side:
-    """Gather the table's rows, or its columns, given the counts of the supplementary ones."""
-    shown, profiles = active.copy(), None
+def _side(table: Counts, active: Mask, supplementary: Mask, across: Mask, noun: str) -> Side:
+    """Gather the table's rows, or its columns. Those `across` are the other side's active ones."""
+    labels, shown, profiles = table.rows if noun == "row" else table.columns, active.copy(), None
     if supplementary.any():
-        shown[supplementary] = filled = extra.margins[0] > 0
-        if filled.any():
-            profiles = extra.part(filled, np.ones(len(extra.columns), dtype=bool)).profiles()
-    screening.warn_empty(labels[~shown], noun)
-    return Side(labels, active, shown, profiles)
+        extra = (table if noun == "row" else table.transposed()).part(supplementary, across)
+        shown[supplementary], profiles = extra.filled_profiles()
+    if not shown.all():
+        empty = labels[~shown]
+        warn(f"Left out {counted(len(empty), noun)} with all counts zero: {listing(empty)}.")
+    return Side(labels, active, shown, profiles if np.any(shown & ~active) else None)
 
 
 def _decompose_table(table: Counts, profiles: Matrix, nd: int | None) -> Decomposition:
@@ -140,8 +147,8 @@ def mca(
     Parameters
     ----------
     x : str or table
-        A formula with no response, or a table of categories. A numeric column with at most 20
-        different values is taken as codes of categories.
+        A formula with no response, or a table of categories. A numeric column with a few
+        repeated values (at most 20) is taken as codes of categories.
     data : table, optional
         The formula's table.
     nd : int, optional
@@ -175,7 +182,8 @@ def mca(
         if not kept:
             raise ValueError(
                 "The variables are exactly independent, so no adjusted inertia is left to map. If "
-                'each row is a cell of a table, pass its counts as weights; or use method="indicator".'
+                "each row is a cell of a table, pass its counts as weights; or use "
+                'method="indicator".'
             )
         axes = replace(axes, found=axes.found.first(kept), axes=axes.axes[:kept])
     return MCA(axes, design.recipe, variables, method)

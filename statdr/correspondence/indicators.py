@@ -9,11 +9,11 @@ import pandas as pd
 
 from statdr.base.checks import listing
 from statdr.base.types import Array, Mask, Positions
-from statdr.correspondence.counts import MOST_CODES, measurements
 from statdr.correspondence.solve import axis_names, settled
+from statdr.correspondence.tabulate import MOST_CODES, measurements
 from statdr.design import Design, make_design
 from statdr.design.coding import CodedTerm
-from statdr.design.columns import as_factor, spelt
+from statdr.design.columns import as_factor, clean, spelt
 from statdr.design.frames import as_frame, replace_columns
 from statdr.numerics.decompose import decompose
 from statdr.numerics.moments import is_constant
@@ -82,8 +82,8 @@ def categorical_design(x: Any, data: Any, **options: Any) -> Design:
         if name not in design.frame.columns:
             raise ValueError(f"{name} is numeric. Write factor({name}), or use famd.")
         position = frame.columns.get_loc(name)
-        recoded[position] = levels = as_factor(frame.iloc[:, position], name)
-        if len(levels.categories) > MOST_CODES:
+        recoded[position] = levels = as_factor(pd.Series(clean(frame.iloc[:, position], name)))
+        if len(levels.categories) > np.clip(len(frame) / 2, 5, MOST_CODES):
             raise measurements(name, len(levels.categories))
     frame = replace_columns(frame, recoded)
     return make_design(*((frame,) if data is None else (x, frame)), factors="indicators", **options)
@@ -120,7 +120,7 @@ def cross_squares(axes: Ordination, columns: Mask) -> Array:
     For indicators that is each category's inertia in the Burt table.
     """
     found = axes.found
-    if found.variances.sum() > (1 - 1e-13) * found.total:
+    if axes.is_complete:
         return found.vectors[columns] ** 2 @ found.variances**2
     chosen = np.flatnonzero(columns)
     picks = np.zeros((len(columns), len(chosen)))

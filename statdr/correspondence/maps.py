@@ -1,5 +1,6 @@
 """What the results of ``ca``, ``mca`` and ``famd`` share."""
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -10,7 +11,6 @@ import pandas as pd
 from statdr.base.checks import one_of, whole
 from statdr.base.types import Array, Mask
 from statdr.correspondence.solve import over
-from statdr.design import Design
 from statdr.numerics.decompose import Decomposition
 from statdr.ordination import OrdinationResult, drawing
 from statdr.ordination.axes import ratio
@@ -49,10 +49,11 @@ class JointMap(OrdinationResult):
     @property
     def total_inertia(self) -> float:
         """The inertia of all dimensions, computed or not."""
-        return self._spectrum()[1]
+        return self._spectrum()[1] if self._ordination.found.total else 0.0
 
     def _spectrum(self) -> tuple[Array, float]:
-        return self._ordination.found.variances, self._ordination.found.total
+        found = self._ordination.found
+        return found.variances, found.total or sys.float_info.min  # Shares of nothing are zero.
 
     def __repr__(self) -> str:
         return repr(Summary(self._inertias(most=10), self._footnote()))
@@ -62,11 +63,10 @@ class JointMap(OrdinationResult):
 
     def _inertias(self, most: int = 60) -> Table:
         """Tabulate the principal inertias as the ca package does."""
-        values, total = self._spectrum()
-        percent = 100 * ratio(values, np.asarray(total))
-        columns = {"value": values, "%": percent, "cum%": percent.cumsum()}
+        percent, total = 100 * self.pve.to_numpy(), self.total_inertia
+        columns = {"value": self._spectrum()[0], "%": percent, "cum%": percent.cumsum()}
         frame = pd.DataFrame(columns, self._ordination.axes)
-        bars = ["*" * round(share / 4) for share in np.nan_to_num(percent)]
+        bars = ["*" * round(share / 4) for share in percent]
         figures = fixed(6) if total > 1e-4 or not total else significant(4)
         return Table(
             "inertias",
@@ -87,13 +87,7 @@ class JointMap(OrdinationResult):
         names = self._ordination.axes
         alone = len(names) == 1 and np.array_equal(choices, (1, 2))
         pair = [0] if alone else drawing.plane(choices, len(names))
-        values, total = self._spectrum()
-        return pair, drawing.axis_titles(names[pair], over(values[pair], np.asarray(total)))
-
-    def _colouring(self, color: Any) -> pd.Series | None:
-        axes = self._ordination
-        assert axes.rows is not None and isinstance(axes.source, Design)
-        return drawing.colouring(color, axes.rows, axes.source)
+        return pair, self._titles(pair)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -164,8 +158,7 @@ class Correspondence(JointMap):
         return self._label(which, 100 * self._mass(which)[:, None] * self._standard(which) ** 2)
 
     def cos2(self, which: str = "columns") -> pd.DataFrame:  # noqa: D102
-        which = side(which)
-        return self._label(which, ratio(self._mapped(which) ** 2, self._squares(which)[:, None]))
+        return self._label(side(which), self._cos2(side(which)))
 
     def biplot(
         self,
@@ -211,7 +204,9 @@ class Correspondence(JointMap):
             else None
             for which in ("rows", "columns")
         )
-        return draw_joint(rows, columns, titles, color=self._colouring(color), labels=labels, ax=ax)
+        return draw_joint(
+            rows, columns, titles, color=self._row_colours(color), labels=labels, ax=ax
+        )
 
     def _loadings(self, found: Decomposition) -> Array:
         return found.vectors / np.sqrt(found.center / found.center.sum())[:, None]
@@ -239,6 +234,12 @@ class Correspondence(JointMap):
             return found.column_variances * found.center.sum() / found.center
         return self._ordination.matrix.row_squares(found.center, found.scale)
 
+    def _cos2(self, which: str) -> Array:
+        return ratio(self._mapped(which) ** 2, self._squares(which)[:, None])
+
+    def _row_colours(self, color: Any) -> pd.Series | None:
+        return self._colouring(color)
+
     def _label(self, which: str, values: Array) -> Any:
         raise NotImplementedError
 
@@ -250,14 +251,15 @@ class Correspondence(JointMap):
         points = self._standard(which) * self._singular(which) ** power
         return points * self._mass(which)[:, None] ** mass_power if mass_power else points
 
-    def _points(self, which: str, nd: int, caption: str, active: Mask | None = None) -> Table:
+    def _point_table(self, which: str, nd: int, caption: str, active: Mask | None = None) -> Table:
         """Tabulate mass, quality and inertia, and each dimension's coordinate, cor and ctr."""
         mass, squares, count = self._mass(which), self._squares(which), self._shown(nd)
         points = self._mapped(which)[:, :count]
-        cor = ratio(points**2, squares[:, None])
+        cor = self._cos2(which)[:, :count]
         ctr = mass[:, None] * self._standard(which)[:, :count] ** 2
-        inertia = ratio(mass * squares, np.nansum(mass * squares))
-        columns, headers = {"mass": mass, "qlt": cor.sum(axis=1), "inr": inertia}, {}
+        inertia = ratio(mass * squares, np.nansum(mass * squares, keepdims=True))
+        columns = {"mass": mass, "qlt": cor.sum(axis=1), "inr": inertia}
+        headers: dict[Any, str] = {}
         for k in range(1, count + 1):
             columns |= {
                 f"k={k}": points[:, k - 1],

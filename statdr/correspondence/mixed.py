@@ -10,6 +10,7 @@ import pandas as pd
 from statdr.base.checks import counted, whole
 from statdr.base.types import Array
 from statdr.correspondence.records import RecordMap
+from statdr.ordination import NumericResult
 from statdr.ordination.axes import ratio
 from statdr.ordination.result import side
 from statdr.tables import Summary, Table, fixed
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FAMD(RecordMap):
+class FAMD(RecordMap, NumericResult):
     """A factor analysis of mixed data. Its columns are the numeric variables and the categories."""
 
     @cached_property
@@ -134,7 +135,6 @@ class FAMD(RecordMap):
         from statdr.plots.joint import Cloud, draw_joint
 
         axes, categorical = self._ordination, self._variables.categorical
-        assert axes.rows is not None
         pair, titles = self._plane(choices)
         points = self._columns()[:, pair]
         categories, numbers = (
@@ -142,7 +142,7 @@ class FAMD(RecordMap):
             for chosen in (categorical, ~categorical)
         )
         return draw_joint(
-            Cloud(axes.scores[:, pair], axes.rows.index, records=True),
+            Cloud(axes.scores[:, pair], axes.present_rows.index, records=True),
             categories,
             titles,
             arrows=numbers,

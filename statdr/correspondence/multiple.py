@@ -52,7 +52,7 @@ class MCA(RecordMap, Correspondence):
         eta2 = self.eta2.iloc[:, : self._shown(nd)]
         return Summary(
             self._inertias(),
-            self._points("columns", nd, "Columns (x 1000):"),
+            self._point_table("columns", nd, "Columns (x 1000):"),
             Table("variables", eta2, "Squared correlation ratios:", fixed(3)),
             self._footnote(),
         )
@@ -107,17 +107,22 @@ class MCA(RecordMap, Correspondence):
             return super()._squares(which)
         return self._category_inertias() / self._mass(which)
 
+    def _cos2(self, which: str) -> Array:
+        shares = super()._cos2(which)
+        if which == "rows" or self.method != "adjusted":
+            return shares
+        # Adjusted coordinates can overshoot a category's inertia, so stop the sum at 1.
+        return np.minimum(shares, np.maximum(1 - (shares.cumsum(axis=1) - shares), 0))
+
     def _label(self, which: str, values: Array) -> Any:
         axes = self._ordination
-        rows = axes.rows if which == "rows" else Rows(axes.columns)
-        assert rows is not None
+        rows = axes.present_rows if which == "rows" else Rows(axes.columns)
         return rows.label(values, axes.axes)
 
     def _cloud(self, which: str, points: Array) -> "Cloud":
         from statdr.plots.joint import Cloud
 
         axes = self._ordination
-        assert axes.rows is not None
         if which == "rows":
-            return Cloud(points, axes.rows.index, records=True)
+            return Cloud(points, axes.present_rows.index, records=True)
         return Cloud(points, axes.columns)

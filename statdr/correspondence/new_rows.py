@@ -7,10 +7,11 @@ import pandas as pd
 
 from statdr.base.checks import counted, listing, suggestion
 from statdr.base.types import Mask, Positions
-from statdr.correspondence.counts import Counts, cross_tabulate, is_sparse, read_table
-from statdr.design import Rows, apply_recipe, make_design
+from statdr.correspondence.counts import Counts, is_sparse, numeric_frame, read_table
+from statdr.correspondence.tabulate import cross_tabulate
+from statdr.design import Rows
 from statdr.design.columns import level_text
-from statdr.design.frames import as_frame
+from statdr.design.frames import as_frame, incomplete_rows, select
 from statdr.numerics.matrix import Matrix
 
 
@@ -18,7 +19,25 @@ def new_profiles(
     newdata: Any, columns: pd.Index, fitted: Mask, formula: str | None
 ) -> tuple[Rows, Matrix]:
     """Return which rows of `newdata` have a profile over the `fitted` columns, and the profiles."""
-    wanted = columns[fitted]
+    if formula is not None and is_long(newdata, columns):
+        table = _tabulated(formula, newdata, columns, columns[fitted])
+    else:
+        table = _matched(newdata, columns[fitted], fitted)
+    filled, profiles = table.filled_profiles()
+    return Rows(
+        table.rows, kept=None if filled.all() else np.flatnonzero(filled), pad=True
+    ), profiles
+
+
+def is_long(newdata: Any, columns: pd.Index) -> bool:
+    """Tell whether these are named variables, and not counts in the fit's `columns`."""
+    if hasattr(newdata, "tocsr") or isinstance(newdata, np.ndarray | list | tuple | pd.Series):
+        return False
+    return bool(_by_name(as_frame(newdata, "rows").columns, columns).max() < 0)
+
+
+def _matched(newdata: Any, wanted: pd.Index, fitted: Mask) -> Counts:
+    """Return the `wanted` columns of a table of counts."""
     unlabelled = hasattr(newdata, "tocsr") or isinstance(newdata, np.ndarray | list | tuple)
     if isinstance(newdata, pd.Series):
         newdata = newdata.to_frame().T.infer_objects()
@@ -30,22 +49,20 @@ def new_profiles(
         positions = _by_position(newdata.shape[1], fitted)
     else:
         positions = _by_name(newdata.columns, wanted)
-    if formula is not None and positions.max() < 0:
-        table = _tabulated(formula, newdata, columns, wanted)
-    elif positions.min() < 0:
+    if positions.min() < 0:
         lacking = wanted[positions < 0]
         raise ValueError(
             f"The new rows have no column {listing(lacking)}. Give each of the fit's columns, with "
             f"0 where nothing was counted.{suggestion(lacking[0], newdata.columns)}"
         )
-    elif is_sparse(newdata):
-        table = read_table(newdata)
-        table = Counts(table.values[:, positions], table.rows, wanted)
-    else:
-        table = _dense(newdata.take(positions, axis=1), wanted)
-    filled = table.margins[0] > 0
-    rows = Rows(table.rows, kept=None if filled.all() else np.flatnonzero(filled), pad=True)
-    return rows, table.part(filled, np.ones(len(wanted), dtype=bool)).profiles()
+    if not is_sparse(newdata):
+        return _dense(select(newdata, positions), wanted)
+    table = read_table(newdata if hasattr(newdata, "tocsr") else select(newdata, positions))
+    return (
+        Counts(table.values[:, positions], table.rows, wanted)
+        if hasattr(newdata, "tocsr")
+        else table
+    )
 
 
 def _by_position(width: int, fitted: Mask) -> Positions:
@@ -67,9 +84,12 @@ def _by_name(given: pd.Index, wanted: pd.Index) -> Positions:
 
 def _dense(frame: pd.DataFrame, wanted: pd.Index) -> Counts:
     """Return counts in which an incomplete row is empty, so that it gets no position."""
-    numbers = make_design(pd.DataFrame(np.zeros((1, len(wanted))), columns=frame.columns)).recipe
-    design = apply_recipe(numbers, frame)
-    values = design.rows.label(design.matrix.read()).fillna(0).to_numpy()
+    values = numeric_frame(frame).to_numpy()
+    if (
+        values.dtype.kind == "f"
+        and (missing := incomplete_rows(Matrix([values]), wanted, frame.index)) is not None
+    ):
+        values = np.where(missing[:, None], 0, values)
     return Counts(values, frame.index, wanted)
 
 

@@ -34,14 +34,6 @@ class RecordMap(JointMap):
         shares = variables.sums(found.vectors**2 * spread[:, None]) * found.variances
         return pd.DataFrame(shares, variables.names, axes.axes)
 
-    def predict(self, newdata: Any = None) -> pd.DataFrame:
-        """Give the principal coordinates of new rows."""
-        axes = self._ordination
-        if newdata is None:
-            return axes.by_row(axes.scores.copy())
-        rows, matrix = self._new_rows(newdata)
-        return rows.label(axes.found.project(matrix), axes.axes)
-
     @cached_property
     def _burt(self) -> Array:
         """Each category's inertia in the Burt table."""
@@ -56,5 +48,5 @@ class RecordMap(JointMap):
 
     def _describe_rows(self) -> str:
         axes = self._ordination
-        assert axes.rows is not None
-        return f"divisor n{'' if axes.weights is None else '; weighted'}. {axes.rows.describe()}."
+        weighted = "" if axes.weights is None else "; weighted"
+        return f"divisor n{weighted}. {axes.present_rows.describe()}."

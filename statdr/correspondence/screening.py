@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import counted, listing, suggestion, warn
+from statdr.base.checks import counted, listing, suggestion
 from statdr.base.types import Mask
 from statdr.correspondence.counts import Counts
 
@@ -53,12 +53,6 @@ def active_part(table: Counts, rows: Mask, columns: Mask) -> tuple[Counts, Mask,
     return part.part(*filled), rows, columns
 
 
-def warn_empty(labels: pd.Index, noun: str) -> None:
-    """Say that these rows, or columns, were left out."""
-    if len(labels):
-        warn(f"Left out {counted(len(labels), noun)} with all counts zero: {listing(labels)}.")
-
-
 def refuse_totals(table: Counts, active: tuple[Mask, Mask] | None, *, anywhere: bool) -> None:
     """Raise if an `active` row or column is the sum of all the others.
 
@@ -68,6 +62,8 @@ def refuse_totals(table: Counts, active: tuple[Mask, Mask] | None, *, anywhere: 
         sums, across = table.margins[axis], table.margins[1 - axis]
         filled, largest = np.flatnonzero(sums), int(sums.argmax())
         if len(filled) < 3 or (active is not None and not active[axis][largest]):
+            continue
+        if abs(2 * sums[largest] / sums.sum() - 1) > 0.01:
             continue
         called = bool(_TOTAL.fullmatch(str(labels[largest]).strip()))
         if not (anywhere or called or largest in filled[[0, -1]]):

@@ -9,12 +9,14 @@ import pandas as pd
 from statdr.base.checks import counted, one_of
 from statdr.base.types import Array, Mask
 from statdr.correspondence.maps import MAPS, Correspondence
-from statdr.correspondence.new_rows import new_profiles
+from statdr.correspondence.new_rows import is_long, new_profiles
 from statdr.correspondence.solve import over
+from statdr.correspondence.tabulate import cross_tabulate, term_levels
 from statdr.design import Rows
 from statdr.numerics.matrix import Matrix
 from statdr.ordination import drawing
 from statdr.ordination.sampling import CountSampling, Sampling
+from statdr.ordination.tidy import with_scores
 from statdr.tables import Summary, p_values
 
 if TYPE_CHECKING:
@@ -125,6 +127,25 @@ class CA(Correspondence):
         axes, sv = self._ordination, self._singular("rows")
         return labels.label(over(axes.found.project(profiles), sv) * sv**power, axes.axes)
 
+    def augment(self, data: Any = None) -> pd.DataFrame:
+        """Add principal coordinates to a table, as the columns ``.fittedDim1``, ``.fittedDim2``...
+
+        Parameters
+        ----------
+        data : table, optional
+            Rows of counts; or data for the fit's formula, where each record gets the position of
+            the row that it is counted in. Without it, the fit's own coordinates come alone.
+
+        Returns
+        -------
+        DataFrame
+        """
+        if data is None or self._formula is None or not is_long(data, self._columns.source):
+            return super().augment(data)
+        design = cross_tabulate(self._formula, data, na_action="exclude")[1]
+        points = self.predict(data).to_numpy()[term_levels(design, 0)[0]]
+        return with_scores(data, design.rows.label(points, self._ordination.axes))
+
     def summary(self, nd: int = 2) -> Summary:
         """Tabulate the inertias, the chi-square test and the points, as the ca package does.
 
@@ -147,8 +168,8 @@ class CA(Correspondence):
         return Summary(
             self._inertias(),
             self._test(),
-            self._points("rows", nd, "Rows (x 1000):", self._rows.active),
-            self._points("columns", nd, "Columns (x 1000):", self._columns.active),
+            self._point_table("rows", nd, "Rows (x 1000):", self._rows.active),
+            self._point_table("columns", nd, "Columns (x 1000):", self._columns.active),
             self._footnote() + " (*) marks supplementary points." * extra,
         )
 
@@ -208,7 +229,7 @@ class CA(Correspondence):
 
         return Cloud(points, self._side(which).labels, ~self._side(which).active)
 
-    def _colouring(self, color: Any) -> pd.Series | None:
+    def _row_colours(self, color: Any) -> pd.Series | None:
         return drawing.colouring(color, Rows(self._rows.source, np.flatnonzero(self._rows.shown)))
 
     def _sampling(self) -> Sampling:

@@ -14,6 +14,7 @@ from statdr.plots.canvas import BLUE, GREEN, GREY, ORANGE, canvas, origin_lines,
 from statdr.plots.labels import Labeller
 from statdr.plots.points import MOST_LABELS, draw_points, to_label
 
+PALE = "#7FB8D8"
 EXTREMES = 20
 """How many points of a large set are labelled unasked."""
 
@@ -78,7 +79,8 @@ def draw_joint(
         sets.append((columns, [ink] * count))
         _draw_hollow(ax, *sets[-1], "^")
     if rows is not None:
-        sets.append((rows, draw_points(ax, _solid(rows), color, BLUE)))
+        faint = rows.records and (columns or arrows) and not len(rows.to_label(labels))
+        sets.append((rows, draw_points(ax, _solid(rows), color, PALE if faint else BLUE)))
         _draw_hollow(ax, *sets[-1], "o")
     if arrows is not None:
         ink = GREEN if color is None else GREY
@@ -89,16 +91,22 @@ def draw_joint(
         ax.secondary_xaxis("top", scaled).tick_params(colors=ink, labelsize="small")
         if not flat:
             ax.secondary_yaxis("right", scaled).tick_params(colors=ink, labelsize="small")
-    labeller = Labeller(ax, xy)
+    named = [(cloud, shades, cloud.to_label(labels)) for cloud, shades in sets]
+    # A label may cover nameless observations, so that it can stay beside its own point.
+    marks = np.vstack([c.points[chosen] if c.records else c.points for c, _, chosen in named])
+    earlier = len(ax.texts)
+    labeller = Labeller(ax, marks[np.isfinite(marks).all(axis=1)])
+    labeller.size = float(np.clip(1.3 * max(ax.bbox.size) / ax.figure.dpi, 5.5, 8))
     if arrows is not None:
         labeller.at_tips(arrows.points[longest] / ratio, arrows.labels[longest], ink)
-    for cloud, shades in sets:
-        chosen = cloud.to_label(labels)
+    for cloud, shades, chosen in named:
         texts = [" ".join(map(str, x)) if isinstance(x, tuple) else x for x in cloud.labels[chosen]]
         size = labeller.size + (len(chosen) <= 25)
         labeller.near(
             cloud.points[chosen], texts, [shades[i] for i in chosen], size=size, reach=0.3
         )
+    for text in ax.texts[earlier:]:
+        text.set_bbox({"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.3})
     return ax
 
 
@@ -122,7 +130,7 @@ def _frame(
         if arrows:
             low, high = np.minimum(low, -0.6 * high), np.maximum(high, -0.6 * low)
         longer = (high - low).max() or 1.0
-        margin = np.maximum(0.55 * longer - (high - low), 0) / 2 + 0.1 * longer
+        margin = np.maximum(np.array([0.7, 0.5]) * longer - (high - low), 0) / 2 + 0.1 * longer
         low, high = low - margin, high + margin
     shape = 0.45 if flat else (high - low)[1] / (high - low)[0]
     width, height = 6.2 * min(1, 1 / shape), 6.2 * min(1, shape)

@@ -1,0 +1,126 @@
+"""ca, mca and famd beside prince."""
+
+import numpy as np
+import pandas as pd
+
+import statdr as sd
+from benchmarks.harness import case, table
+
+
+def counts(n, p, seed=0, rank=30, level=0.5):
+    """Return Poisson counts with uneven margins and a decaying spectrum."""
+    rng = np.random.default_rng(seed)
+    left = rng.standard_normal((n, rank)) * 0.4 * 0.85 ** np.arange(rank)
+    logs = left @ rng.standard_normal((rank, p))
+    logs += rng.normal(level, 0.5, (n, 1)) + rng.normal(0, 0.5, p)
+    return pd.DataFrame(rng.poisson(np.exp(logs)))
+
+
+def survey(n, questions, levels, numeric=0):
+    """Return text answers that follow a few traits, beside some numeric columns."""
+    frame = table(n, questions + numeric)
+    names = np.array([f"level {k}" for k in range(levels)])
+    for name in frame.columns[:questions]:
+        frame[name] = names[pd.qcut(frame[name], levels, labels=False)]
+    return frame
+
+
+def beside_prince(method, frame, nd):
+    """Both sides fit, and give the coordinates of the rows and the columns."""
+    import prince
+
+    def ours():
+        fit = getattr(sd, method)(frame, nd=nd)
+        return fit.coordinates("rows"), fit.coordinates("columns"), fit.pve
+
+    def theirs():
+        fit = getattr(prince, method.upper())(n_components=nd).fit(frame)
+        columns = fit.column_coordinates_ if method == "famd" else fit.column_coordinates(frame)
+        return fit.row_coordinates(frame), columns
+
+    return ours, {"prince": theirs}
+
+
+def predicting(method, frame):
+    import prince
+
+    ours = getattr(sd, method)(frame, nd=5)
+    theirs = getattr(prince, method.upper())(n_components=5).fit(frame)
+    return lambda: ours.predict(frame), {"prince": lambda: theirs.row_coordinates(frame)}
+
+
+@case("ca(nd=5), 5,000 x 2,000", target=10)
+def ca_large():
+    import prince
+
+    frame = counts(5000, 2000)
+    return lambda: sd.ca(frame, nd=5).rowcoord, {"prince": lambda: prince.CA(5).fit(frame)}
+
+
+@case("ca(nd=5), 2,000 x 5,000")
+def ca_wide():
+    return beside_prince("ca", counts(2000, 5000, seed=1), 5)
+
+
+@case("ca(nd=5), sparse, 6,000 x 3,000")
+def ca_sparse():
+    import prince
+    from scipy import sparse
+
+    frame = counts(6000, 3000, seed=2, level=-4)
+    thin = sparse.csr_array(frame.to_numpy())
+    return lambda: sd.ca(thin, nd=5).rowcoord, {"prince, dense": lambda: prince.CA(5).fit(frame)}
+
+
+@case("ca, housetasks")
+def ca_small():
+    return beside_prince("ca", sd.data("housetasks"), 3)
+
+
+@case("ca from 1M rows of two columns")
+def ca_formula():
+    import prince
+
+    frame = survey(1_000_000, 2, 30)
+    peer = {"crosstab, prince": lambda: prince.CA(5).fit(pd.crosstab(frame["x0"], frame["x1"]))}
+    return lambda: sd.ca("~ x0 + x1", frame, nd=5).scores, peer
+
+
+@case("ca predict, 5,000 x 500")
+def ca_predict():
+    return predicting("ca", counts(5000, 500))
+
+
+@case("mca(nd=5), 50,000 x 20 questions of 5 levels")
+def mca_large():
+    return beside_prince("mca", survey(50_000, 20, 5), 5)
+
+
+@case("mca(nd=5), 10,000 x 20 questions of 50 levels")
+def mca_many_levels():
+    return beside_prince("mca", survey(10_000, 20, 50), 5)
+
+
+@case("mca, wg93")
+def mca_small():
+    return beside_prince("mca", sd.data("wg93"), 5)
+
+
+@case("mca predict, 50,000 x 20")
+def mca_predict():
+    return predicting("mca", survey(50_000, 20, 5))
+
+
+@case("famd(nd=5), 50,000 x 10 factors and 10 numbers")
+def famd_large():
+    return beside_prince("famd", survey(50_000, 10, 5, numeric=10), 5)
+
+
+@case("famd, iris")
+def famd_small():
+    return beside_prince("famd", sd.data("iris"), 5)
+
+
+@case("famd predict, 50,000 x 20")
+def famd_predict():
+    return predicting("famd", survey(50_000, 10, 5, numeric=10))
