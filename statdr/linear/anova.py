@@ -19,7 +19,7 @@ def compare(
     from scipy.special import chdtrc, fdtrc
 
     fewer, fall = (-np.diff(values, prepend=np.nan) for values in (df, deviance))
-    table = {"Resid. Df": df, "Resid. Dev": deviance, "Df": fewer, "Deviance": fall}
+    table: dict[str, Any] = {"Resid. Df": df, "Resid. Dev": deviance, "Df": fewer, "Deviance": fall}
     with np.errstate(all="ignore"):
         ratio = fall / fewer / dispersion
         ratio[(fewer == 0) | (ratio < 0)] = np.nan
@@ -37,6 +37,6 @@ def variance_table(labels: Sequence[Any], df: Array, squares: Array) -> pd.DataF
     with np.errstate(all="ignore"):
         means = squares / df
         ratio = np.append(means[:-1] / means[-1], np.nan)
-    table = {"Df": df, "Sum Sq": squares, "Mean Sq": means, "F value": ratio}
+    table: dict[str, Any] = {"Df": df, "Sum Sq": squares, "Mean Sq": means, "F value": ratio}
     table["Pr(>F)"] = fdtrc(df, df[-1], ratio)
     return pd.DataFrame(table, pd.Index([*labels, "Residuals"], tupleize_cols=False))

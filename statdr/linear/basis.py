@@ -7,6 +7,7 @@ independent columns, so every sequential submodel is a leading slice.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -113,7 +114,8 @@ def find_basis(
         root = np.vstack([mass * mean, root])
     norms = np.linalg.norm(root[:, :width], axis=0)
     floors = np.maximum(TOLERANCE * norms, 4 * EPS * mass * np.abs(mean[:width]))
-    triangle, kept = np.linalg.qr(root, mode="r"), np.arange(width)
+    triangle: Any = np.linalg.qr(root, mode="r")
+    kept: Positions = np.arange(width)
     dropped = kept[:0]
     if len(triangle) < width or np.any(np.abs(np.diagonal(triangle)[:width]) <= floors):
         kept = _independent(root[:, :width], floors)

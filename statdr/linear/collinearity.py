@@ -33,7 +33,7 @@ def inflation(basis: Basis, root: Array, terms: Mapping[Hashable, slice]) -> pd.
     kept, entangled = basis.kept[first:], basis.entangled[first:]
     slopes = basis.inverse @ root[first:]
     slopes /= np.linalg.norm(slopes, axis=1)[:, None]
-    correlation = np.linalg.qr(slopes.T, mode="r")
+    correlation = np.asarray(np.linalg.qr(slopes.T, mode="r"))
     precision = np.linalg.inv(correlation).T
     place = np.cumsum(kept) - 1
 

@@ -188,12 +188,13 @@ class _Shapes(Expander):
         if node.kind in ("variable", "dot"):
             return self._group([node])
         if node.kind == "chain" and len(node.tokens) == len(node.children):
-            signs, children = [], []
+            signs: list[Token] = []
+            children: list[Node] = []
             pairs = zip(node.tokens, node.children, strict=True)
-            for (_, plain), run in itertools.groupby(pairs, lambda p: (p[0].text, _is_plain(p[1]))):
+            for (_, flat), run in itertools.groupby(pairs, lambda p: (p[0].text, _is_plain(p[1]))):
                 tokens, nodes = zip(*run, strict=True)
-                signs += tokens[:1] if plain else tokens
-                children += [self._group(nodes)] if plain else map(self._grouped, nodes)
+                signs += tokens[:1] if flat else tokens
+                children += [self._group(nodes)] if flat else map(self._grouped, nodes)
             return Node("chain", tuple(signs), tuple(children))
         plain = [child for child in node.children if _is_plain(child)]
         if len(plain) > 1 and {token.text for token in node.tokens} == {"*"}:

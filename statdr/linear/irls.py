@@ -10,7 +10,6 @@ from statdr.base.types import Array
 from statdr.linear.families import Family
 from statdr.linear.outcome import Outcome
 from statdr.linear.separation import Separation, edges, find_separation
-from statdr.numerics.matrix import BLOCK_CELLS
 
 _LINKS_WITH_UNITS = ("identity", "inverse", "1/mu^2", "sqrt", "power")
 
@@ -167,7 +166,7 @@ def _first_guess(family: Family, x: Array, outcome: Outcome, *, flat: bool) -> A
 def _information(x: Array, curvature: Array, weights: Array) -> Array:
     q, k = x.shape[1], curvature[0].size
     total = np.zeros((q * k, q * k))
-    height = max(BLOCK_CELLS // max(q * k, 1), 1024)
+    height = max(2**16 // max(q * k, 1), 1024)  # Rows that stay in cache.
     for first in range(0, len(x), height):
         rows = slice(first, first + height)
         if curvature.ndim == 1:
@@ -211,7 +210,7 @@ def _solve(information: Array, gradient: Array) -> Array:
     if not 0 <= step @ flat < np.inf:  # Singular to rounding, as under separation.
         root = _inverse_root(information)
         step = root @ (root.T @ flat)
-    return step.reshape(gradient.shape, order="F")
+    return np.asarray(step).reshape(gradient.shape, order="F")
 
 
 def _inverse_root(information: Array) -> Array:

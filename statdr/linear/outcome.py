@@ -91,7 +91,7 @@ def read_outcome(design: Design, family: Family, classes: pd.Index | None = None
             refuse(y < 0, "negative", f"The {family.name} family needs values of 0 or more.")
         return Outcome(y, weights, design.offset)
     if values.shape[1] == 2:
-        refuse((values < 0).any(axis=1), "negative", "Write cbind(successes, failures).")
+        refuse(values.min(axis=1) < 0, "negative", "Write cbind(successes, failures).")
         trials = values.sum(axis=1)
         y, weights = y / np.where(trials > 0, trials, 1), weights * trials
         if not trials.any():

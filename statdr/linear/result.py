@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.checks import counted, flag, one_of
-from statdr.base.types import Array
+from statdr.base.types import Array, Positions
 from statdr.linear import anova, collinearity, robust
 from statdr.linear.fitted import Fitted
 from statdr.tables import Table, coefficient_table
@@ -185,7 +185,7 @@ class Regression(Fitted):
         return self._effects.size + self._family.has_dispersion
 
     @property
-    def _ranks(self) -> Array:
+    def _ranks(self) -> Positions:
         """The rank with no terms, and as each is added."""
         ends = [0, *(columns.stop for columns in self._design.recipe.terms.values())]
         return np.append(0, np.cumsum(self._basis.kept))[np.add(ends, self._basis.constant)]

@@ -106,7 +106,7 @@ def _separable(rows: Array) -> Mask:
     while not apart.all():
         rest = rows[~apart]
         best = linprog(-rest.sum(axis=0), A_ub=-rest, b_ub=np.zeros(len(rest)), bounds=(-1, 1))
-        if not best.success or not (gained := rest @ best.x > 1e-6).any():
+        if best.x is None or not (gained := rest @ best.x > 1e-6).any():
             break
         apart[~apart] = gained
     return apart
