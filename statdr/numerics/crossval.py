@@ -1,9 +1,9 @@
 """Cross-validation and the jackknife of a regression path, from one pass over the rows."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, fields
-from functools import reduce
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,47 +22,9 @@ from statdr.numerics.moments import (
 from statdr.numerics.paths import Path
 from statdr.numerics.threads import in_lanes
 
+T = TypeVar("T")
 Split = tuple[Moments, Moments]
 """The moments of the training rows and of the rows held out, for one fold or a batch of folds."""
-
-
-@dataclass(frozen=True)
-class Tally:
-    """Sums over folds. Each array ends with the axes responses by sizes.
-
-    Attributes
-    ----------
-    folds : int
-        How many.
-    errors, squared_errors : array
-        Weighted sums over the held-out rows.
-    refitted : array
-        Each fold's weight times its model's sum of squared errors over all rows.
-    changes, squared_changes : array
-        Of each fold's intercept and slopes (per its own scaled unit) from those of the full fit.
-    """
-
-    folds: int
-    errors: Array
-    squared_errors: Array
-    refitted: Array
-    changes: Array
-    squared_changes: Array
-
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
-
-    @property
-    def jackknife_variance(self) -> Array:
-        """Of the intercept and slopes, about the mean of the folds."""
-        spread = np.maximum(self.squared_changes - self.changes**2 / self.folds, 0)
-        return spread * (self.folds - 1) / self.folds
-
-
-def with_intercept(path: Path, slopes: Array) -> Array:
-    """Stack the intercepts, in the data's units, above `slopes` per scaled unit."""
-    shifts = np.einsum("...i,...ijk->...jk", path.center / path.scale, slopes)
-    return np.concatenate([(path.level[..., None] - shifts)[..., None, :, :], slopes], axis=-3)
 
 
 def residual_sums(
@@ -81,21 +43,25 @@ def residual_sums(
     return (weight * means).reshape(*batch, m, sizes), squares.reshape(*batch, m, sizes)
 
 
-def tally(split: Split, total: Moments, fit: Callable[[Moments], Path], full: Array) -> Tally:
-    """Fit a split's training rows and score it. `full` holds the full fit's coefficients."""
+def tally(split: Split, total: Moments, path: Path, sizes: int) -> Array:
+    """Score the `path` of a split's training rows. Returns three arrays, responses by sizes.
+
+    They are the weighted sums of the held-out residuals and of their squares, and the fold's
+    weight times its model's sum of squared errors over all rows. A batch is summed.
+    """
     training, held = split
-    path = fit(training)
-    slopes = path.coefficients(full.shape[-1] - 1)
-    errors, squared_errors = residual_sums(path, slopes, training, held)
-    refitted = (
-        residual_sums(path, slopes, training, total)[1] * np.asarray(held.weight)[..., None, None]
-    )
-    changes = with_intercept(path, slopes)
-    changes -= full
-    parts = errors, squared_errors, refitted, changes, changes**2
-    if np.ndim(held.weight):
-        return Tally(len(held.weight), *(part.sum(axis=0) for part in parts))
-    return Tally(1, *parts)
+    slopes = path.coefficients(sizes)
+    errors, squares = residual_sums(path, slopes, training, held)
+    overall = residual_sums(path, slopes, training, total)[1]
+    overall *= np.asarray(held.weight)[..., None, None]
+    return np.stack([errors, squares, overall]).reshape(3, -1, *errors.shape[-2:]).sum(axis=1)
+
+
+def _batch(parts: Sequence[Moments]) -> Moments:
+    """Stack moments of one kind and shape along a leading axis."""
+    names = [field.name for field in fields(Moments)]
+    stacked: list[Any] = [np.array([getattr(part, name) for part in parts]) for name in names]
+    return type(parts[0])(*stacked)
 
 
 class Folds:
@@ -114,7 +80,7 @@ class Folds:
     def __init__(self, matrix: Matrix, weights: Array | None, partition: Positions) -> None:
         n, p = matrix.shape
         self.matrix, self.weights = matrix, weights
-        self.splits: list[Split] | None = None
+        self.training: list[Root] | None = None
         self.held: list[Moments] | None = None
         if int(partition.max()) + 1 == n > 2 * p:
             self.total = moments(matrix, weights)
@@ -124,43 +90,43 @@ class Folds:
             try:
                 self.total = as_root(kind.merge(self.held))
                 if kind is not Root:
-                    self.splits = list(
-                        zip(map(as_root, complements(self.held)), self.held, strict=True)
-                    )
+                    self.training = list(map(as_root, complements(self.held)))
                 return
             except ImpreciseError:
                 continue
 
-    def tally(
-        self, fit: Callable[[Moments], Path], full: Array, watch: Callable[[Iterable], Iterable]
-    ) -> Tally:
-        """Fit and score every fold. `watch` wraps the loop, for a progress bar."""
-        n, p = self.matrix.shape
-        tasks: list[Any]
-        splits: Callable[[Any], Iterable[Split]]
-        if self.held is None:
-            size = max(1, 2**17 // (p * max(p, full[0].size)))
-            tasks, splits = [slice(i, i + size) for i in range(0, n, size)], self._without_each
-        elif self.splits is not None:
-            tasks, splits = self.splits, lambda split: [split]
-        else:  # Roots can be as large as the table, so each thread merges them as it goes.
-            halves = len(self.held) // 2
-            tasks, splits = [slice(0, halves), slice(halves, None)], self._without_run
+    def map(self, work: Callable[[Split], T], watch: Callable[[Iterable], Iterable]) -> list[T]:
+        """Apply `work` to every fold or batch of folds, in any order. `watch` wraps the loop."""
+        n, p = self.total.count, len(self.total.origin)
+        count = n if self.held is None else len(self.held)
+        size = min(max(1, 2**17 // p**2), -(-count // 2))
+        splits: Callable[[slice], Iterable[Split]] = self._without_each
+        if self.training is not None:
+            splits = self._known
+        elif self.held is not None:  # Roots can be as large as the table: merge them as needed.
+            size, splits = -(-count // 2), self._without_run
+        runs = [slice(i, i + size) for i in range(0, count, size)]
 
-        def lane(run: Iterable[Any]) -> Tally:
-            found = (
-                tally(split, self.total, fit, full) for task in watch(run) for split in splits(task)
-            )
-            return reduce(Tally.__add__, found, Tally(0, *[np.zeros(())] * 5))
+        def lane(runs: Iterable[slice]) -> list[T]:
+            return list(map(work, watch(split for run in runs for split in splits(run))))
 
-        lanes = in_lanes(lane, tasks) if n * p * p > 1e6 else [lane(tasks)]
-        return reduce(Tally.__add__, lanes)
+        lanes = in_lanes(lane, runs) if n * p * p > 1e6 else [lane(runs)]
+        return [result for results in lanes for result in results]
+
+    def _known(self, run: slice) -> Iterator[Split]:
+        assert self.training is not None and self.held is not None
+        yield _batch(self.training[run]), _batch(self.held[run])
 
     def _without_run(self, run: slice) -> Iterator[Split]:
         assert self.held is not None
         inside = self.held[run]
         outside = Root.merge(self.held[run.stop :] if run.start == 0 else self.held[: run.start])
         return zip(complements(inside, [outside]), inside, strict=True)
+
+    @cached_property
+    def _inverse(self) -> Array:
+        units = np.where(self.total.squares > 0, np.sqrt(self.total.squares), 1)
+        return np.linalg.pinv(self.total.root / units, rtol=1e-13) / units[:, None]
 
     def _without_each(self, run: slice) -> Iterator[Split]:
         """Leave out each of a run of rows, by taking its share out of the total's root."""
@@ -170,8 +136,7 @@ class Folds:
         rest = total.weight - mass
         gaps = rows - total.offset
         removed = gaps * np.sqrt(mass * total.weight / rest)[:, None]
-        units = np.where(total.squares > 0, np.sqrt(total.squares), 1)
-        along = (removed / units) @ np.linalg.pinv(total.root / units, rtol=1e-13)
+        along = removed @ self._inverse
         leverage = np.sum(along**2, axis=1)
         safe = (leverage < 0.99) & (rest > 0.01 * total.weight)
         if safe.any():
@@ -180,9 +145,8 @@ class Folds:
             offsets = total.offset - (mass / rest)[safe, None] * gaps[safe]
             held = Root(1, mass[safe], total.origin, rows[safe], np.empty((0, p)))
             yield Root(n - 1, rest[safe], total.origin, offsets, roots), held
-        for i in np.flatnonzero(
-            ~safe
-        ):  # The row dominates a direction, so subtracting would cancel.
+        # The others each dominate a direction, so subtracting would cancel.
+        for i in np.flatnonzero(~safe):
             others = np.delete(np.arange(n), run.start + i)
             training = moments(
                 self.matrix.take(others), None if self.weights is None else self.weights[others]

@@ -5,17 +5,19 @@ if the arrays have a leading axis.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from statdr.base.types import Array, Mask
 from statdr.numerics.eigen import thin_svd
+from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import Moments, is_constant, sample_size
+from statdr.numerics.screening import explained_shares, strongest
 
-Directions: TypeAlias = Callable[[Array, Array, int], Array]
-"""Given roots of X and Y and a count, returns columns W that make ``X @ W`` orthogonal."""
+Directions: TypeAlias = Callable[[Array, Array, int, int], Array]
+"""Given roots of X and Y, a count and a bound on X's rank, returns W with ``X @ W`` orthogonal."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class Path:
     ----------
     center, scale : array
         Of X's columns. A constant column has scale 1.
-    constant : array of bool
-        Which of them are constant, and so carry no weight.
+    constant, used : array of bool
+        Which of them are constant; and which carry weight, being neither that nor screened out.
     projection : array
         Columns by components: the scores are ``(X - center) / scale @ projection``.
     squares : array
@@ -37,12 +39,13 @@ class Path:
     level : array
         Y's means.
     total : array
-        The sum of squares of the centred, scaled X.
+        The sum of squares of the centred, scaled columns that are used.
     """
 
     center: Array
     scale: Array
     constant: Mask
+    used: Mask
     projection: Array
     squares: Array
     slopes: Array
@@ -61,37 +64,90 @@ class Path:
         np.multiply(self.projection[..., None, :k], slopes, out=steps[..., 1 : k + 1])
         return np.cumsum(steps, axis=-1, out=steps)
 
+    def on_scores(self, size: int) -> Array:
+        """Return the intercepts, then the slopes of up to `size` components, by responses."""
+        return np.concatenate([self.level[..., None, :], self.slopes[..., :size, :]], axis=-2)
 
-def principal_directions(x: Array, y: Array, count: int) -> Array:
+    def in_units(self, on_scores: Array) -> Array:
+        """Turn intercepts and slopes of the first components into those of X's own columns."""
+        size = on_scores.shape[-2] - 1
+        slopes = self.projection[..., :size] @ on_scores[..., 1:, :] / self.scale[..., None]
+        intercepts = on_scores[..., :1, :] - self.center[..., None, :] @ slopes
+        return np.concatenate([intercepts, slopes], axis=-2)
+
+    def scores(self, matrix: Matrix, components: Any) -> Array:
+        """Return the scores of some rows, on a slice or a list of the components."""
+        return matrix.product(self.projection[:, components] / self.scale[:, None], self.center)
+
+    def loadings(self, moments: Moments) -> Array:
+        """Return the slopes of each centred, scaled column on the scores, in the rows fitted."""
+        x = moments.root[:, : len(self.center)] * (self.used / self.scale)
+        return x.T @ (x @ self.projection) / self.squares
+
+    def real(self) -> "Path":
+        """Return a single path without the components that are only rounding error."""
+        if (real := self.squares > 0).all():
+            return self
+        projection, slopes = self.projection[:, real], self.slopes[real]
+        return replace(self, projection=projection, squares=self.squares[real], slopes=slopes)
+
+    def signed(self, signs: Array) -> "Path":
+        """Return a single path with its first components multiplied by `signs`."""
+        signs = np.append(signs, np.ones(len(self.squares) - len(signs)))
+        slopes = self.slopes * signs[:, None]
+        return replace(self, projection=self.projection * signs, slopes=slopes)
+
+
+def principal_directions(x: Array, y: Array, count: int, rank: int) -> Array:
     """Return the directions of greatest variance."""
     return thin_svd(x, count)[1]
 
 
 def fit_path(
-    moments: Moments, responses: int, count: int, *, scale: bool | Array, directions: Directions
+    moments: Moments,
+    responses: int,
+    count: int,
+    *,
+    scale: bool,
+    directions: Directions,
+    keep: int | None = None,
 ) -> Path:
-    """Fit up to `count` components to the moments of ``[X, Y]``, Y being the last columns."""
+    """Fit up to `count` components to the moments of ``[X, Y]``, Y being the last columns.
+
+    With `keep`, only so many columns of X are used: those most related to Y.
+    """
     root, p = moments.root, moments.origin.shape[-1] - responses
-    weight = np.asarray(moments.weight)[..., None]
+    weight, rows = np.asarray(moments.weight)[..., None], np.asarray(moments.count)[..., None]
     center, squares = moments.mean[..., :p], moments.squares[..., :p]
     constant = is_constant(center, squares, weight)
-    spread = np.ones_like(center) * (1 if isinstance(scale, bool) else scale)
-    if scale is True:
-        divisor = weight * (1 - 1 / np.maximum(sample_size(weight, moments.count), 2))
+    spread = np.ones_like(center)
+    if scale:
+        divisor = weight * (1 - 1 / np.maximum(sample_size(weight, rows), 2))
         spread = np.where(constant, 1, np.sqrt(squares / divisor))
-    factor = np.where(constant, 0, 1 / spread)
-    x, y = root[..., :p] * factor[..., None, :], root[..., p:]
-    count = max(1, min(count, moments.count - 1, int(np.max(np.sum(~constant, axis=-1)))))
-    projection = directions(x, y, count)
+    x, y, used = root[..., :p], root[..., p:], ~constant
+    if keep is not None:
+        kept = strongest(np.where(used, explained_shares(x, y), -1), keep)
+        used &= kept
+    factor = used / spread
+    x = x * factor[..., None, :]
+    rank = max(1, min(int(rows.max()) - 1, int(used.sum(axis=-1).max())))
+    count = max(1, min(count, rank))
+    if keep is None:
+        projection = directions(x, y, count, rank)
+    else:
+        columns = np.nonzero(kept)[-1].reshape(*kept.shape[:-1], 1, keep)
+        found = directions(np.take_along_axis(x, columns, axis=-1), y, count, rank)
+        projection = np.zeros((*kept.shape, count))
+        projection[kept] = found.reshape(-1, count)
     if constant.any():
-        projection = projection * ~constant[..., None]
+        projection = projection * used[..., None]
     scores = x @ projection
     sizes = np.einsum("...ij,...ij->...j", scores, scores)
     # Rounding in a column is relative to its values, not to their spread, and whatever its units.
     magnitudes = (squares + weight * center**2) * factor**2
-    noise = 1e-26 * np.einsum("...i,...ij,...ij->...j", magnitudes, projection, projection)
+    noise = 1e-26 * np.vecmat(magnitudes, projection**2)
     real = sizes > noise + 1e-30 * sizes[..., :1]
     sizes = np.where(real, sizes, 0)
     slopes = scores.mT @ y / np.where(real, sizes, np.inf)[..., None]
-    total = np.sum(squares * factor**2, axis=-1)
-    return Path(center, spread, constant, projection, sizes, slopes, moments.mean[..., p:], total)
+    total, level = np.sum(squares * factor**2, axis=-1), moments.mean[..., p:]
+    return Path(center, spread, constant, used, projection, sizes, slopes, level, total)

@@ -24,14 +24,24 @@ def association(x: Array, y: np.ndarray, weights: Array | None = None) -> Array:
     if y.dtype.kind != "f":
         y = y[:, None] == np.unique(y)[1:]
     mass = np.ones(len(x)) if weights is None else weights
-    return explained_shares(_centred(x, mass), _centred(y.reshape(len(x), -1), mass))
+    y, root, weight = _centred(y.reshape(len(x), -1), mass), np.sqrt(mass), mass.sum()
+    # About one of its own values a column's sums of squares lose little to cancellation.
+    origin = x[np.argmax(mass)]
+    about = np.subtract(x, origin, dtype=float)
+    if weights is not None:
+        about *= root[:, None]
+    sums = np.einsum("ik,ij->kj", np.column_stack([root, _basis(y)]), about)
+    squares = np.maximum(np.einsum("ij,ij->j", about, about) - sums[0] ** 2 / weight, 0)
+    flat = is_constant(origin + sums[0] / weight, squares, weight)
+    shares = np.sum(sums[1:] ** 2, axis=0) / np.where(flat, np.inf, squares)
+    if np.any(gaps := np.isnan(squares)):
+        shares[gaps] = explained_shares(_centred(x[:, gaps], mass), y)
+    return shares
 
 
 def explained_shares(x: Array, y: Array) -> Array:
     """Return `association` from centred columns or their root, or from a batch of them."""
-    lengths = np.linalg.norm(y, axis=-2, keepdims=True)
-    basis, values, _ = np.linalg.svd(y / np.where(lengths > 0, lengths, 1), full_matrices=False)
-    along = (basis * (values > 1e-10)[..., None, :]).mT @ x
+    along = _basis(y).mT @ x
     squares = np.einsum("...ij,...ij->...j", x, x)
     return np.sum(along**2, axis=-2) / np.where(squares > 0, squares, np.inf)
 
@@ -42,6 +52,13 @@ def strongest(shares: Array, keep: int) -> Mask:
     kept = np.zeros(shares.shape, dtype=bool)
     np.put_along_axis(kept, order[..., :keep], True, axis=-1)
     return kept
+
+
+def _basis(y: Array) -> Array:
+    """Return orthonormal columns that span those of `y`, padded with zeros."""
+    lengths = np.linalg.norm(y, axis=-2, keepdims=True)
+    basis, values, _ = np.linalg.svd(y / np.where(lengths > 0, lengths, 1), full_matrices=False)
+    return basis * (values > 1e-10)[..., None, :]
 
 
 def _centred(values: np.ndarray, mass: Array) -> Array:

@@ -1,6 +1,6 @@
 """Regression on components."""
 
-from statdr.regression.fit import pcr
+from statdr.regression.fit import pcr, plsr
 from statdr.regression.result import ComponentRegression
 
-__all__ = ["ComponentRegression", "pcr"]
+__all__ = ["ComponentRegression", "pcr", "plsr"]

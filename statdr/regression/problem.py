@@ -1,7 +1,9 @@
-"""A Gaussian regression on components: the full fit, and its refits without each fold."""
+"""What to fit, on all of a design's rows or on some of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,79 +12,142 @@ from statdr.base.types import Array, Positions
 from statdr.design import Design
 from statdr.design.response import numeric_response
 from statdr.design.scaling import refuse_constant
-from statdr.numerics.crossval import Folds, Tally, residual_sums, tally, with_intercept
+from statdr.linear.families import Family
+from statdr.linear.irls import fit_glm
+from statdr.linear.outcome import Outcome
+from statdr.numerics.crossval import Folds
 from statdr.numerics.eigen import signs
 from statdr.numerics.matrix import Matrix
-from statdr.numerics.moments import Moments, Root, group_moments
-from statdr.numerics.paths import Directions, Path, fit_path
+from statdr.numerics.moments import Moments, moments
+from statdr.numerics.partial import partial_directions
+from statdr.numerics.paths import Path, fit_path, principal_directions
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What to fit: a design, whether to scale it, and how to choose its components."""
+    """A design, and how to find its components.
+
+    Attributes
+    ----------
+    outcome : Outcome or None
+        The response of `rows`, unless the model is least squares.
+    partial : bool
+        Whether the components are those of partial least squares, or principal ones.
+    keep : int or None
+        How many columns to keep, if they are screened.
+    rows : array or None
+        Positions in the design, which may repeat. None for all.
+    """
 
     design: Design
+    family: Family
+    outcome: Outcome | None
     scale: bool
-    directions: Directions
+    partial: bool
+    keep: int | None
     progress: bool
+    rows: Positions | None = None
+
+    @property
+    def count(self) -> int:
+        """The number of rows."""
+        return len(self.design.rows if self.rows is None else self.rows)
+
+    @property
+    def supervised(self) -> bool:
+        """Whether the response has a say in the components."""
+        return self.partial or self.keep is not None
+
+    @property
+    def weights(self) -> Array | None:
+        """The user's weights."""
+        weights = self.design.weights
+        return weights if weights is None or self.rows is None else weights[self.rows]
 
     @cached_property
     def y(self) -> Array:
-        """The responses, less any offset."""
-        y, offset = numeric_response(self.design), self.design.offset
-        return y if offset is None else y - offset[:, None]
+        """The columns to which components are related, and by which they may be chosen.
+
+        For least squares, the responses less any offset. Otherwise, the residuals of the model
+        with no component, whose products with the predictors are the score test's.
+        """
+        if self.outcome is None:
+            y, offset = numeric_response(self.design), self.design.offset
+            y = y if offset is None else y - offset[:, None]
+            return y if self.rows is None else y[self.rows]
+        outcome = self.outcome
+        if outcome.offset is None:
+            residuals = outcome.y - outcome.weights @ outcome.y / outcome.weights.sum()
+        else:
+            null = fit_glm(self.family, np.ones((self.count, 1)), outcome)
+            residuals = self.family.derivatives(outcome.y, null.eta)[0]
+        residuals = residuals if outcome.trials is None else residuals * outcome.trials
+        return residuals.reshape(self.count, -1)
+
+    @property
+    def predictors(self) -> Matrix:
+        """The design's columns."""
+        return self.design.matrix if self.rows is None else self.design.matrix.take(self.rows)
 
     @property
     def matrix(self) -> Matrix:
-        """The predictors, then the responses."""
-        return self.design.matrix.beside(self.y)
+        """The predictors, then `y`."""
+        return self.predictors.beside(self.y)
 
-    def fit(self, moments: Moments, count: int) -> Path:
-        """Fit up to `count` components to the moments of some rows."""
-        return fit_path(
-            moments, self.y.shape[1], count, scale=self.scale, directions=self.directions
-        )
+    @property
+    def strata(self) -> Positions | None:
+        """Each row's class, if it has one."""
+        if self.outcome is None or not self.family.classifies or np.any(self.outcome.y % 1):
+            return None
+        y = self.outcome.y
+        return (y if y.ndim == 1 else y.argmax(axis=1)).astype(np.int16)
 
-    def full_path(self, total: Moments) -> Path:
-        """Fit all rows with every component that is more than rounding error, signs fixed."""
-        path = self.fit(total, len(self.design.columns))
-        if self.scale:
-            refuse_constant(self.design.recipe, path.constant)
-        real = path.squares > 0
-        if not real.any():
-            raise ValueError("Every predictor is constant, so there are no components.")
-        projection = path.projection if real.all() else path.projection[:, real]
-        sign = signs(projection)
-        slopes = path.slopes[real] * sign[:, None]
-        return replace(
-            path, projection=projection * sign, squares=path.squares[real], slopes=slopes
-        )
+    def take(self, rows: Positions) -> "Problem":
+        """Return the problem of some of these rows."""
+        outcome = None if self.outcome is None else self.outcome.take(rows)
+        return replace(self, outcome=outcome, rows=rows if self.rows is None else self.rows[rows])
+
+    def relearnt(self, training: Positions) -> "Problem":
+        """Return the same rows, with terms such as ``bs(x)`` learnt from the `training` ones."""
+        if not self.design.recipe.learns:
+            return self
+        training = training if self.rows is None else self.rows[training]
+        return replace(self, design=self.design.relearnt(training))
+
+    def moments(self) -> Moments:
+        """Read the rows once, for the moments of `matrix`."""
+        return moments(self.matrix, self.weights)
 
     def folds(self, partition: Positions) -> Folds:
         """Read the rows once, for the moments of every fold."""
-        return Folds(self.matrix, self.design.weights, partition)
+        return Folds(self.matrix, self.weights, partition)
 
-    def resample(self, folds: Folds, path: Path, sizes: int) -> Tally:
-        """Refit without each fold, on the design's columns as they stand."""
-        full = with_intercept(path, path.coefficients(sizes))
-        watch = partial(track, what="Cross-validating", progress=self.progress)
-        return folds.tally(partial(self.fit, count=sizes), full, watch)
+    def fit(self, moments: Moments, count: int) -> Path:
+        """Fit up to `count` components to the moments of some rows."""
+        directions = partial_directions if self.partial else principal_directions
+        responses = moments.origin.shape[-1] - len(self.design.columns)
+        return fit_path(
+            moments, responses, count, scale=self.scale, directions=directions, keep=self.keep
+        )
 
-    def resample_relearning(self, partition: Positions, path: Path, sizes: int) -> Tally:
-        """Refit without each fold, with terms such as ``bs(x)`` learnt from the other rows."""
-        full = with_intercept(path, path.coefficients(sizes))
+    def full_path(self, total: Moments, count: int) -> Path:
+        """Fit all rows with up to `count` components that are more than rounding, signs fixed."""
+        path = self.fit(total, count).real()
+        if self.scale:
+            refuse_constant(self.design.recipe, path.constant)
+        if not len(path.squares):
+            raise ValueError("Every predictor is constant, so there are no components.")
+        return path.signed(signs(self.loadings(path, total)))
 
-        def one(fold: int) -> Tally:
-            held = partition == fold
-            problem = replace(self, design=self.design.relearnt(np.flatnonzero(~held)))
-            parts = group_moments(Root, problem.matrix, self.design.weights, held.astype(np.int8))
-            return tally(
-                (parts[0], parts[1]), Root.merge(parts), partial(self.fit, count=sizes), full
-            )
+    def loadings(self, path: Path, total: Moments) -> Array:
+        """Return the predictors' loadings on the components of `full_path`."""
+        return path.loadings(total) if self.partial else path.projection
 
-        folds = track(range(int(partition.max()) + 1), "Cross-validating", self.progress)
-        return reduce(Tally.__add__, map(one, folds))
+    def watch(self, items: Iterable[T], what: str = "Refitting") -> Iterable[T]:
+        """Iterate, with a progress bar if the user allows one."""
+        return track(items, what, self.progress)
 
-    def mean_squared_errors(self, path: Path, total: Moments, rows: Moments, sizes: int) -> Array:
-        """Return the full fit's error on some rows, responses by sizes."""
-        return residual_sums(path, path.coefficients(sizes), total, rows)[1] / rows.weight
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in self.__dataclass_fields__}

@@ -1,7 +1,7 @@
 """The folds of a fit, which serve its cross-validation and its jackknife."""
 
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -21,32 +21,45 @@ class Segments:
     count: int
     repeats: int
     entropy: int
+    strata: Positions | None = None
     given: list[Positions] | None = None
 
     @classmethod
     def read(
-        cls, segments: Any, repeats: int, loo: bool, rows: Rows, rng: np.random.Generator
+        cls,
+        segments: Any,
+        repeats: int,
+        *,
+        loo: bool,
+        n: int,
+        rng: np.random.Generator,
+        strata: Positions | None,
+        rows: Rows | None = None,
     ) -> "Segments":
-        """Check the user's arguments."""
-        n, entropy = len(rows), int(rng.integers(2**63))
+        """Check the user's arguments. Given positions may count all of the table of `rows`."""
+        entropy = int(rng.integers(2**63))
         if loo:
-            return cls(
-                n, n, whole("With leave-one-out, repeats", repeats, 1, 1), entropy, [np.arange(n)]
-            )
+            whole("With leave-one-out, repeats", repeats, 1, 1)
+            return cls(n, n, 1, entropy, None, [np.arange(n)])
         if isinstance(segments, numbers.Number | str):
-            return cls(
-                n, min(n, whole("segments", segments, 2)), whole("repeats", repeats), entropy
-            )
-        given = partitions(
-            segments, n, repeats=repeats, rng=rng, kept=(rows.positions, len(rows.source))
-        )
-        return cls(n, int(given[0].max()) + 1, len(given), entropy, given)
+            count = min(n, whole("segments", segments, 2))
+            return cls(n, count, whole("repeats", repeats), entropy, strata)
+        kept = None if rows is None else (rows.positions, len(rows.source))
+        given = partitions(segments, n, repeats=repeats, rng=rng, strata=strata, kept=kept)
+        return cls(n, int(given[0].max()) + 1, len(given), entropy, None, given)
 
     @cached_property
     def partitions(self) -> list[Positions]:
         """Each row's fold, in each repeat."""
         rng = np.random.default_rng(self.entropy)
-        return self.given or partitions(self.count, self.n, repeats=self.repeats, rng=rng)
+        return self.given or partitions(
+            self.count, self.n, repeats=self.repeats, rng=rng, strata=self.strata
+        )
+
+    @property
+    def unstratified(self) -> "Segments":
+        """Folds for the jackknife. Equal class shares would hide the intercept's variance."""
+        return self if self.strata is None else replace(self, strata=None)
 
     @property
     def largest(self) -> int:
@@ -57,6 +70,7 @@ class Segments:
 
     def describe(self) -> str:
         """Say what the folds are."""
-        kind = "leave-one-out" if self.count == self.n else "given" if self.given else "random"
+        kind = "given" if self.given else "random" if self.strata is None else "stratified random"
+        kind = "leave-one-out" if self.count == self.n else kind
         repeated = f", repeated {self.repeats} times" if self.repeats > 1 else ""
         return f"{self.count:,} {kind} segments{repeated}"

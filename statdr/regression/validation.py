@@ -1,52 +1,60 @@
-"""Cross-validated errors under the pls package's definitions, and the choice of a size."""
+"""Cross-validated errors, and the choice of a size."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from statdr.base.types import Array
-from statdr.numerics.crossval import Tally
+from statdr.base.types import Array, Positions
+from statdr.regression.segments import Segments
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Validation:
-    """Mean squared errors of prediction, responses by sizes from 0.
+    """Errors on held-out rows, by sizes from 0.
 
     Attributes
     ----------
+    curves : dict
+        For each measure, its values and their standard errors.
     cv, adjusted : array
-        Pooled over the held-out rows, and corrected for the smaller training sets.
-    standard_error : array
-        The standard deviation of the held-out residuals, over the root of their number.
-    method : str
-        The folds, in words.
+        Mean squared errors by responses; and for least squares, those corrected for the smaller
+        training sets.
+    segments : Segments
+        The folds.
+    rows : array or None
+        The positions of the rows that they divide, if not all.
     """
 
+    curves: dict[str, Any]
     cv: Array
-    adjusted: Array
-    standard_error: Array
-    method: str
+    adjusted: Array | None
+    segments: Segments
+    rows: Positions | None
 
-    def choose(self, method: str) -> int:
-        """Return the size with the least error (``"min"``), or the smallest close to that."""
-        errors = np.sqrt(self.cv[0])
-        best = int(np.argmin(errors))
-        if method == "min":
-            return best
-        return int(min([best, *np.flatnonzero(errors - self.standard_error[0] < errors[best])]))
+    def choose(self, method: str, measure: str) -> int:
+        """Return the best size (``"min"``), or the smallest within a standard error of it.
+
+        Least squares uses each candidate's standard error, as R's pls does. Other families use
+        the best model's, since a fit near separation has a huge one and would always pass.
+        """
+        values, errors = self.curves[measure]
+        values = -values if measure == "auc" else values
+        best = int(np.argmin(values))
+        margin = 0 if method == "min" else errors if measure == "rmsep" else errors[best]
+        # Perfect classifiers differ only by where their iterations stopped.
+        tie = 1e-4 if "error" in self.curves and method != "min" else 1e-12
+        rounding = tie * abs(values[0]) if np.isfinite(values[0]) else 0
+        return int(min([best, *np.flatnonzero(values - margin <= values[best] + rounding)]))
+
+    def describe(self) -> str:
+        """Say what the folds are."""
+        subset = "" if self.rows is None else f" of {len(self.rows):,} rows drawn at random"
+        return self.segments.describe() + subset
 
 
-def validation(
-    tallies: list[Tally], training: Array, y: Array, weights: Array | None, method: str
-) -> Validation:
-    """Average the repeats. With no component the errors are leave-one-out's, whatever the folds."""
-    n = len(y)
-    mass = np.ones(n) if weights is None else weights
-    weight = mass.sum()
-    means = np.mean([tally.errors for tally in tallies], axis=0) / weight
-    cv = np.mean([tally.squared_errors for tally in tallies], axis=0) / weight
-    adjusted = cv + training - np.mean([tally.refitted for tally in tallies], axis=0) / weight**2
-    alone = (y - mass @ y / weight) * (weight / (weight - mass))[:, None]
-    means[:, 0] = mass @ alone / weight
-    cv[:, 0] = adjusted[:, 0] = mass @ alone**2 / weight
-    return Validation(cv, adjusted, np.sqrt(np.maximum(cv - means**2, 0) / (n - 1)), method)
+def pooled(squares: Array, variances: Array) -> Array:
+    """Average over several responses, each relative to its variance. One is left as it is."""
+    if len(squares) == 1:
+        return squares[0]
+    return np.mean(squares / np.where(variances > 0, variances, np.inf)[:, None], axis=0)

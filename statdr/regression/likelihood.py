@@ -1,0 +1,175 @@
+"""Generalised linear models on components."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statdr.base.types import Array, Positions
+from statdr.design import Design
+from statdr.linear.families import Family
+from statdr.linear.irls import Solution, dispersion, fit_glm
+from statdr.linear.outcome import Outcome, read_outcome
+from statdr.numerics.threads import in_lanes
+from statdr.regression.measures import measure
+from statdr.regression.models import Models, Refits, regressors
+from statdr.regression.problem import Problem
+from statdr.regression.validation import Validation
+
+
+class Likelihood(Models):
+    """Maximum likelihood on the scores. Each size is a fit of its own, made on first use."""
+
+    @property
+    def outcome(self) -> Outcome:
+        """The response of the rows fitted."""
+        return _outcome(self.problem)
+
+    @property
+    def equations(self) -> pd.Index:
+        """The response's label, or those of its classes after the first."""
+        classes, response = self.outcome.classes, self.problem.design.recipe.response
+        assert response is not None
+        if classes is None or self.outcome.y.ndim == 1:
+            return pd.Index([response.label], tupleize_cols=False)
+        return classes[1:]
+
+    def solution(self, size: int) -> Solution:
+        """Return the fit of one size."""
+
+        def solve() -> Solution:
+            x = regressors(self.path, self.problem.predictors, size)
+            return fit_glm(self.problem.family, x, self.outcome)
+
+        return self.remembered(("solution", size), solve)
+
+    def complaint(self, size: int) -> str | None:
+        """Say if a model is separated, or did not converge."""
+        return self.solution(size).complaint
+
+    def on_scores(self, size: int) -> Array:
+        """Return the intercept and the components' slopes, by equations."""
+        return self.solution(size).coefficients.reshape(size + 1, -1)
+
+    def covariance(self, size: int) -> tuple[Array, float]:
+        """Return each equation's covariance of `on_scores`, and the degrees of freedom."""
+        family, solution = self.problem.family, self.solution(size)
+        roots = solution.inverse_root.reshape(len(self.equations), size + 1, -1)
+        df = self.total.count - size - 1 if family.has_dispersion else np.inf
+        return roots @ roots.mT * dispersion(family, self.outcome, solution), df
+
+    def results(self, size: int, cov_type: str = "nonrobust", **cov_kwds: Any) -> list[Any]:
+        """Return statsmodels' results on the scores."""
+        from statdr.linear.models import glm_results
+
+        family, outcome, solution = self.problem.family, self.outcome, self.solution(size)
+        response = self.problem.design.recipe.response
+        assert response is not None
+        scale = dispersion(family, outcome, solution)
+        options: Any = {"response": response.label, "cov_type": cov_type, "cov_kwds": cov_kwds}
+        return [glm_results(family, outcome, self.exog(size), solution, scale, **options)]
+
+    def refit(self, problem: Problem, size: int) -> Refits:
+        """Find the components and the coefficients afresh, on other rows."""
+        path = problem.fit(problem.moments(), size).real()
+        x = regressors(path, problem.predictors, size)
+        found = fit_glm(problem.family, x, _outcome(problem), tolerance=_enough(problem.family))
+        return path.in_units(found.coefficients.reshape(x.shape[1], -1)), path.scale
+
+    def errors(self, design: Design | None = None) -> dict[str, Array]:
+        """Return each measure of error by sizes, on the rows fitted or on others."""
+        problem = self.problem
+        x = regressors(self.path, problem.predictors, self.sizes)
+        path = self.remembered("path", lambda: list(_nested(problem, x, self.sizes)))
+        outcome = self.outcome
+        if design is not None:
+            x, outcome = regressors(self.path, design.matrix, self.sizes), self._read(design)
+        found = measure(problem.family, outcome, _predictors(x, path, outcome.offset))
+        return {name: curve[:1] for name, curve in found.items()}
+
+    def residuals(self, design: Design, size: int) -> Array:
+        """Return deviance residuals; for the multinomial, 0 or 1 less each class's probability."""
+        family, outcome, eta = self.problem.family, self._read(design), self.predictor(design, size)
+        if outcome.y.ndim == 2:
+            return outcome.y - family.mean(eta)
+        deviances = np.maximum(outcome.weights * family.deviances(outcome.y, eta[:, 0]), 0)
+        return np.copysign(np.sqrt(deviances), outcome.y - family.mean(eta[:, 0]))[:, None]
+
+    def statistics(self, size: int) -> dict[str, Any]:
+        """Return the deviances and their degrees of freedom."""
+        solution, width = self.solution(size), len(self.equations)
+        rows = int(np.count_nonzero(self.outcome.weights))
+        return {
+            "null_deviance": self.solution(0).deviance,
+            "df_null": (rows - 1) * width,
+            "deviance": solution.deviance,
+            "df_residual": (rows - size - 1) * width,
+            "dispersion": dispersion(self.problem.family, self.outcome, solution),
+            "converged": solution.converged,
+        }
+
+    def validate(self) -> Validation:
+        """Cross-validate every size, and average the repeats."""
+        repeats = [
+            measure(self.problem.family, self.outcome, self._held_out(partition), partition)
+            for partition in self.segments.partitions
+        ]
+        curves = {name: tuple(np.mean([r[name] for r in repeats], axis=0)) for name in repeats[0]}
+        return Validation(curves, curves["msep"][0][None], None, self.segments, self.problem.rows)
+
+    def _read(self, design: Design) -> Outcome:
+        return read_outcome(design, self.problem.family, self.outcome.classes)
+
+    def _held_out(self, partition: Positions) -> Array:
+        """Return each row's linear predictor by the models fitted without its fold, sizes first."""
+        n, width = self.total.count, len(self.equations)
+        eta = np.empty(
+            (self.sizes + 1, n, width) if self.outcome.y.ndim == 2 else (self.sizes + 1, n)
+        )
+
+        def lane(folds: Any) -> None:
+            for fold in self.problem.watch(folds):
+                held, rest = np.flatnonzero(partition == fold), np.flatnonzero(partition != fold)
+                problem = self.problem.relearnt(rest)
+                training, test = problem.take(rest), problem.take(held)
+                path = training.fit(training.moments(), self.sizes).real()
+                scores = partial(regressors, path, size=self.sizes)
+                fits = list(_nested(training, scores(training.predictors), self.sizes))
+                eta[:, held] = _predictors(scores(test.predictors), fits, _outcome(test).offset)
+
+        folds = range(int(partition.max()) + 1)
+        in_lanes(lane, folds) if n * width * self.sizes > 1e5 else lane(folds)
+        return eta
+
+
+def _outcome(problem: Problem) -> Outcome:
+    assert problem.outcome is not None
+    return problem.outcome
+
+
+def _enough(family: Family) -> float:
+    """Return a last step, in standard errors, that leaves a refit good to about seven digits.
+
+    With the natural link the step is Newton's, which squares the error.
+    """
+    natural = {"binomial": "logit", "multinomial": "logit", "poisson": "log", "Gamma": "inverse"}
+    return 1e-3 if natural.get(family.name) == family.link else 1e-7
+
+
+def _nested(problem: Problem, x: Array, sizes: int) -> Iterator[Array]:
+    """Yield the coefficients of each size, every fit starting from the one before."""
+    family, start = problem.family, None
+    for size in range(sizes + 1):
+        if size < x.shape[1]:  # Past the rank of these rows, the model stays as it is.
+            columns = x[:, : size + 1]
+            found = fit_glm(family, columns, _outcome(problem), start, tolerance=_enough(family))
+            padded = np.concatenate([found.coefficients, np.zeros_like(found.coefficients[:1])])
+            start = padded if found.converged else None
+        yield found.coefficients
+
+
+def _predictors(x: Array, fits: list[Array], offset: Array | None) -> Array:
+    eta = np.array([x[:, : len(coefficients)] @ coefficients for coefficients in fits])
+    return eta if offset is None else eta + offset
