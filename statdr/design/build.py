@@ -105,7 +105,9 @@ def make_design(
             raise missing_error(frame, missing)
         rows = keep_rows(replace(rows, pad=action == "exclude"), missing, mass)
         _refuse_empty(rows, frame)
-        learnt = {key: learn_variable(source, frame, rows.kept) for key, source in coded.items()}
+        learnt = {
+            key: learn_variable(source, frame, rows.kept, mass) for key, source in coded.items()
+        }
         undefined = undefined_rows(learnt.values(), rows, report=None if keep_missing else warn)
         if undefined is None or keep_missing:
             break

@@ -4,7 +4,7 @@ One pass counts the rows and fetches a few from each partition, among them one f
 every factor. The recipe is made from that sample, and terms that learn are then shown every row.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import attrgetter
@@ -28,7 +28,7 @@ from statdr.design.matrix import Design
 from statdr.design.recipe import Recipe
 from statdr.design.request import Request, unique
 from statdr.design.rows import Rows, describe_rows
-from statdr.design.variables import arguments, learn_variable, undefined_rows
+from statdr.design.variables import arguments, learn_variable, lessons, undefined_rows
 from statdr.numerics.distributed import NEEDS_ROWS, DistributedMatrix, compute, lazily, stacked
 
 _SAMPLE = 1000
@@ -136,7 +136,9 @@ class DistributedDesign(Design):
         edges = np.cumsum([0, *rows.counts])
         local = np.split(training, np.searchsorted(training, edges[1:-1]))
         chosen = [part - start for part, start in zip(local, edges, strict=False)]
-        recipe = _relearnt(self.recipe, rows.designs, chosen)
+        recipe = _relearnt(
+            self.recipe, _fold_lessons, rows.designs, chosen, fixed=self.recipe.response
+        )
         return self.over(self.partitions, recipe, rows.counts, rows.dropped, rows.weightless)
 
 
@@ -181,11 +183,9 @@ def distributed_design(
     sample = sample.reindex(columns=table.columns) if unused else sample[table.columns]
     given = (sample, None) if formula is None else (formula, sample)
     recipe = make_design(*given, response=response, factors=factors, reserved=reserved).recipe
-    design = DistributedDesign.over(partitions, recipe, counts, sum(dropped), sum(weightless))
-    if not any(variable.learns for variable in recipe.variables.values()):
-        return design
-    rows: Any = design.rows
-    recipe = _relearnt(recipe, rows.designs, [None] * len(counts), response=True)
+    recipe = _relearnt(
+        recipe, partial(_all_lessons, replace(partitions, frames=()), recipe), partitions.frames
+    )
     return DistributedDesign.over(partitions, recipe, counts, sum(dropped), sum(weightless))
 
 
@@ -272,21 +272,18 @@ def _prepare(partitions: Partitions, recipe: Recipe, frame: pd.DataFrame) -> Des
 
 
 def _relearnt(
-    recipe: Recipe, designs: Sequence[Any], chosen: Sequence[Any], response: bool = False
+    recipe: Recipe,
+    fetch: Callable[..., list[pd.Series]],
+    *partwise: Sequence[Any],
+    fixed: Any = None,
 ) -> Recipe:
-    """Show each stateful term its columns, one partition at a time."""
+    """Show each stateful variable but `fixed` the columns that `fetch` takes from each partition."""
     variables = dict(recipe.variables)
     for key, variable in variables.items():
         source = variable.source
-        if (
-            isinstance(source, Expression)
-            and source.learnt
-            and (response or variable is not recipe.response)
-        ):
-            fetch = lazily(partial(_columns, source))
-            variables[key] = replace(
-                variable, source=source.learn(_Streamed(list(map(fetch, designs, chosen))))
-            )
+        if isinstance(source, Expression) and source.learnt and variable is not fixed:
+            chunks = _Streamed(list(map(lazily(partial(fetch, source)), *partwise)))
+            variables[key] = replace(variable, source=source.learn(chunks))
     return replace(recipe, variables=variables)
 
 
@@ -301,9 +298,15 @@ class _Streamed:
             yield from (chunk for chunk in compute(*self.tasks[start : start + 8]) if len(chunk[0]))
 
 
-def _columns(source: Expression, design: Design, chosen: Any) -> list[pd.Series]:
-    positions = design.rows.positions
-    return arguments(source, design.frame, positions if chosen is None else positions[chosen])
+def _all_lessons(
+    partitions: Partitions, recipe: Recipe, source: Expression, frame: pd.DataFrame
+) -> list[pd.Series]:
+    frame, mass = _chosen(partitions, frame)
+    return lessons(source, cleaning.clean_new(cleaning.pick(frame, source.columns), recipe), mass)
+
+
+def _fold_lessons(source: Expression, design: Design, chosen: Any) -> list[pd.Series]:
+    return arguments(source, design.frame, design.rows.positions[chosen])
 
 
 def _label(design: Design, values: Any, *, columns: Any, name: Any) -> Any:

@@ -46,7 +46,7 @@ def as_frame(table: Any, name: str = "data", *, borrow: bool = False) -> pd.Data
             f"{name} must be a table with rows and columns, such as a DataFrame or a 2-D array, "
             f"not {type(table).__name__}{shape}."
         )
-    if not frame.columns.is_unique:
+    if not (table if isinstance(table, pd.DataFrame) else frame).columns.is_unique:
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise ValueError(f"More than one column is named {listing(repeated)}. Rename them.")
     return frame
@@ -138,30 +138,28 @@ def panels(frame: pd.DataFrame) -> list[np.ndarray]:
 
 def incomplete_rows(matrix: Matrix, names: Sequence[Hashable], index: pd.Index) -> Mask | None:
     """Tell which rows have a NaN, or None if none has. Raise for a value too large to square."""
+    n, blocks = matrix.shape[0], matrix.blocks()
+    missing = np.zeros(n, dtype=bool)
 
-    def scan(rows: slice) -> Mask | None:
+    def scan(run: list[slice]) -> None:
         with np.errstate(all="ignore"):
-            if matrix.is_tame(rows):
-                return None
-        block = matrix.read(rows)
-        huge = np.abs(block) > 1e150
-        if huge.any():
-            i, j = np.argwhere(huge)[0]
-            kind = "an infinite value" if np.isinf(block[i, j]) else "a value too large to square"
-            raise ValueError(
-                f"Column {names[j]!r} has {kind} ({block[i, j]}) in row "
-                f"{listing([index[rows.start + i]])}. Correct it, or make it missing."
-            )
-        return np.asarray(np.isnan(block).any(axis=1))
+            if matrix.is_tame(slice(run[0].start, run[-1].stop)):
+                return
+            for rows in run:
+                block = matrix.read(rows)
+                odd = np.flatnonzero(~(np.einsum("ij,ij->i", block, block) < 1e300))
+                missing[rows.start + odd] = np.isnan(block[odd]).any(axis=1)
+                for i, j in np.argwhere(np.abs(block[odd]) > 1e150)[:1]:
+                    value = block[odd[i], j]
+                    kind = "an infinite value" if np.isinf(value) else "a value too large to square"
+                    raise ValueError(
+                        f"Column {listing([names[j]])} has {kind} ({value}) in row "
+                        f"{listing([index[rows.start + odd[i]]])}. Correct it, or make it missing."
+                    )
 
-    blocks = matrix.blocks(16_384)
-    found = parallel_map(scan, blocks)
-    if not any(part is not None and part.any() for part in found):
-        return None
-    missing = np.zeros(matrix.shape[0], dtype=bool)
-    for rows, part in zip(blocks, found, strict=True):
-        missing[rows] = False if part is None else part
-    return missing
+    step = max(4, len(blocks) // 8)
+    parallel_map(scan, [blocks[i : i + step] for i in range(0, len(blocks), step)])
+    return missing if missing.any() else None
 
 
 def is_column_name(value: Any) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import copy
+import itertools
 import re
 from collections import ChainMap
 from collections.abc import Hashable, Mapping
@@ -29,7 +30,7 @@ def absent(name: Any, frame: pd.DataFrame, table: str = "data") -> str:
 
 def misread(frame: pd.DataFrame) -> str:
     """Say why a table looks as if its file was read wrongly, or nothing if it does not."""
-    names = [str(label) for label in frame.columns[:1000]]
+    names = [str(label) for label in itertools.islice(frame.columns, 1000)]
     found = re.search(r"[;\t|]", names[0]) if names else None
     if found and (len(names) == 1 or names[0].count(found[0]) > 1):
         return (

@@ -84,11 +84,17 @@ class Variable:
 
 
 def learn_variable(
-    source: "Hashable | Expression", frame: pd.DataFrame, rows: Positions | None
+    source: "Hashable | Expression",
+    frame: pd.DataFrame,
+    rows: Positions | None,
+    weights: Array | None = None,
 ) -> tuple[Variable, Any]:
-    """Learn a variable from some `rows` (None for all) of a cleaned frame. Give its values too."""
+    """Learn a variable from a cleaned frame, and give its values on some `rows` (None for all).
+
+    Its levels are those of `rows`, and its transforms learn from the `lessons`.
+    """
     if isinstance(source, Expression):
-        source = source.learn([arguments(source, frame, rows)])
+        source = source.learn([lessons(source, frame, weights)])
     values, contrast, suffixes = _evaluate(source, frame, rows)
     if isinstance(source, Expression):
         source = replace(source, rowwise=_is_rowwise(source, frame, rows, values))
@@ -147,6 +153,17 @@ def arguments(source: Expression, frame: pd.DataFrame, rows: Positions | None) -
             values = np.asarray(values, dtype=float)
         columns.append(pd.Series(values, copy=False))
     return columns
+
+
+def lessons(source: Expression, frame: pd.DataFrame, weights: Array | None) -> list[pd.Series]:
+    """Return the columns that a transform learns from.
+
+    As in R, a row counts even if it is dropped for a value missing elsewhere.
+    """
+    columns = arguments(source, frame, None)
+    unfit = np.zeros(len(frame), dtype=bool) if source.sees_missing else _any_missing(columns)
+    unfit = unfit if weights is None else unfit | ~(weights > 0)
+    return arguments(source, frame, np.flatnonzero(~unfit)) if unfit.any() else columns
 
 
 def _evaluate(

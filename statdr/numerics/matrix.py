@@ -13,8 +13,8 @@ from statdr.numerics.threads import in_lanes, parallel_map
 RowChoice: TypeAlias = "slice | Positions"
 Part: TypeAlias = "np.ndarray | Coded | Product"
 
-BLOCK_CELLS = 2**16
-"""Cells in a block of a narrow table: half a megabyte, which stays in a core's cache."""
+BLOCK_CELLS = 2**15, 2**18
+"""The cells in a block of a narrow table: enough to hide Python's cost, few enough for cache."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,8 @@ class Matrix:
     def blocks(self, least: int = 1024) -> list[slice]:
         """Cut the rows into cache-sized runs, of `least` rows where that is not too large."""
         n, p = self.shape
-        size = max(BLOCK_CELLS // max(p, 1), min(least, 2**23 // max(p, 1)), 1)
+        cells = min(max(n * p // 32, BLOCK_CELLS[0]), BLOCK_CELLS[1])
+        size = max(cells // max(p, 1), min(least, 2**23 // max(p, 1)), 1)
         return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
     def read(self, rows: RowChoice = slice(None), shift: Array | None = None) -> Array:

@@ -21,6 +21,12 @@ def test_one_missing_value_costs_one_row():
     assert found.rows.dropped == 1
 
 
+def test_terms_learn_from_rows_missing_elsewhere_but_not_from_rows_set_aside():
+    data = {"y": [1, 2, np.nan, 4, 5], "x": [0, 2, 7, 100, 200]}
+    found = design("y ~ center(x)", data, subset=[0, 1, 2, 3], weights=[1, 1, 1, 0, 1])
+    assert values(found) == [[-3, -1]]
+
+
 def test_a_term_may_deal_with_missing_values_itself():
     found = design("~ ifelse(is.na(x), 0, x)", {"x": [1, np.nan, 3]})
     assert values(found) == [[1, 0, 3]]

@@ -1,0 +1,133 @@
+"""PCA, through each way in and out."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import statdr as sd
+from benchmarks.harness import R, case, table
+
+
+def scaled_pca(**options):
+    return make_pipeline(StandardScaler(), PCA(**options))
+
+
+@case("prcomp(scale=True) and scores, 1.9M x 23", 3)
+def tall():
+    data = table(1_900_000, 23)
+    peers = {"scikit-learn": lambda: scaled_pca().fit_transform(data)}
+    return lambda: sd.prcomp("~ .", data, scale=True).scores, peers
+
+
+@case("prcomp and scores, 200 x 50,000", 4)
+def wide():
+    data = table(200, 50_000)
+    peers = {"scikit-learn": lambda: PCA().fit_transform(data)}
+    return lambda: sd.prcomp(data).scores, peers | {"R": R("stats", "prcomp(X)", {"X": data})}
+
+
+@case("prcomp(rank=10) and scores, 20,000 x 2,000", 2)
+def few():
+    data = table(20_000, 2000)
+    peers = {
+        "scikit-learn": lambda: PCA(10, svd_solver="arpack").fit_transform(data),
+        "irlba": R("irlba", "irlba(X, 10, center = colMeans(X))", {"X": data}),
+    }
+    return lambda: sd.prcomp(data, rank=10).scores, peers
+
+
+@case("prcomp(scale=True) and scores, USArrests")
+def small():
+    data = sd.data("USArrests")
+    peers = {
+        "scikit-learn": lambda: scaled_pca().fit_transform(data),
+        "R": R("stats", "prcomp(~ ., USArrests, scale. = TRUE)"),
+    }
+    return lambda: sd.prcomp("~ .", data, scale=True).scores, peers
+
+
+def as_read_from_csv(data):
+    return pd.concat([column.copy() for _, column in data.items()], axis=1)
+
+
+FORMS = {
+    "C array": lambda data: np.ascontiguousarray(data),
+    "Fortran array": lambda data: np.asfortranarray(data),
+    "float32": lambda data: data.astype("float32"),
+    "separate columns": as_read_from_csv,
+}
+for form, convert in FORMS.items():
+
+    @case(f"prcomp(scale=True) and scores, 300,000 x 57, {form}")
+    def way_in(convert=convert):
+        data = convert(table(300_000, 57, seed=1))
+        peers = {"scikit-learn": lambda: scaled_pca().fit_transform(data)}
+        return lambda: sd.prcomp(data, scale=True).scores, peers
+
+
+@case("prcomp(scale=True) and scores, 300,000 x 57, missing values")
+def incomplete():
+    data = table(300_000, 57, seed=2)
+    data.iloc[::17, 5] = np.nan
+    peers = {"scikit-learn": lambda: scaled_pca().fit_transform(data.dropna())}
+    return lambda: sd.prcomp("~ .", data, scale=True).scores, peers
+
+
+@case("prcomp(scale=True) and scores, 300,000 x 20 and two factors")
+def factors():
+    rng = np.random.default_rng(3)
+    data = table(300_000, 20, seed=3)
+    data["f"], data["g"] = (rng.choice(list(levels), len(data)) for levels in ("abcde", "tuvwxyz"))
+    peers = {
+        "scikit-learn": lambda: scaled_pca().fit_transform(pd.get_dummies(data, drop_first=True))
+    }
+    return lambda: sd.prcomp("~ . - f - g + factor(f) + factor(g)", data, scale=True).scores, peers
+
+
+@case("princomp(weights=) and scores, 300,000 x 57")
+def weighted():
+    data, weights = table(300_000, 57, seed=4), np.random.default_rng(4).integers(1, 5, 300_000)
+
+    def by_hand():
+        centred = data.to_numpy() - np.average(data, axis=0, weights=weights)
+        return centred @ np.linalg.eigh(np.cov(centred.T, fweights=weights)).eigenvectors
+
+    return lambda: sd.princomp(data, weights=weights).scores, {"NumPy by hand": by_hand}
+
+
+@case("prcomp(scale=True) and scores, 300,000 x 57, a collinear column")
+def collinear():
+    data = table(300_000, 56, seed=5).eval("total = x0 + x1")
+    exact = scaled_pca(svd_solver="full")
+    return lambda: sd.prcomp(data, scale=True).scores, {
+        "scikit-learn, full SVD": lambda: exact.fit_transform(data)
+    }
+
+
+@case("prcomp and scores, 3,000 x 900")
+def square():
+    data = table(3000, 900, seed=6)
+    return lambda: sd.prcomp(data).scores, {"scikit-learn": lambda: PCA().fit_transform(data)}
+
+
+for rows in (1, 1_000_000):
+
+    @case(f"prcomp predict, {rows:,} x 23")
+    def predict(rows=rows):
+        data = table(1_000_000, 23, seed=7)
+        fit, peer = sd.prcomp(data[:5000], scale=True), scaled_pca().fit(data[:5000])
+        new = data[:rows]
+        return lambda: fit.predict(new), {"scikit-learn": lambda: peer.transform(new)}
+
+
+@case("import statdr and prcomp, against import pandas", round(1 / 1.3, 2))
+def importing():
+    def run(code):
+        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
+
+    return run("import statdr; statdr.prcomp"), {"pandas": run("import pandas")}
