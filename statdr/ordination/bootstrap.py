@@ -10,6 +10,7 @@ import pandas as pd
 from statdr.base.checks import check_memory, whole
 from statdr.base.result import Result
 from statdr.base.types import Array
+from statdr.numerics.decompose import Decomposition
 from statdr.ordination.sampling import Sampling, replicate
 from statdr.ordination.tidy import which_matrix
 from statdr.tables import Summary, Table, fixed
@@ -130,8 +131,7 @@ def bootstrap(
     compared = int(np.sum(further.variances > axes.rounding))
     vectors = np.hstack([own.vectors, further.vectors[:, count:compared]])
 
-    def draw(stream: np.random.Generator) -> tuple[Array, Array, Array, Array]:
-        found = sampling.resample(stream, count + 5)
+    def matched(found: Decomposition) -> tuple[Array, ...]:
         variances, total = sampling.reported(found.variances, found.total)
         cosines = vectors.T @ found.vectors
         ours, theirs = linear_sum_assignment(np.abs(cosines[:count]), maximize=True)
@@ -140,11 +140,17 @@ def bootstrap(
         signs = np.where(cosines[ours, theirs] < 0, -1, 1)
         loadings[ours] = (fit._loadings(found)[:, theirs] * signs).T
         along = (cosines * found.variances) @ cosines.T  # The covariances along the fit's axes.
-        drift = np.diff(np.diag(along) - further.variances[:compared])
-        return values, values / (total or 1), loadings, np.hypot(drift, 2 * np.diag(along, 1))
+        return values, values / (total or 1), loadings, along.diagonal(), along.diagonal(1)
 
-    draws = replicate(draw, rng, nboot, "Bootstrap", progress)
-    values, shares, loadings, noise = (np.array(part) for part in zip(*draws, strict=True))
+    def batch(stream: np.random.Generator) -> list[tuple[Array, ...]]:
+        with np.errstate(divide="ignore", invalid="ignore"):  # A category may not have been drawn.
+            return list(map(matched, sampling.resample(stream, size, count + 5)))
+
+    size = int(np.clip(2**17 // (p * p + len(axes.present_rows)), 1, 100))
+    batches = replicate(batch, rng, -(-nboot // size), "Bootstrap", progress)
+    draws = [draw for part in batches for draw in part][:nboot]
+    values, shares, loadings, along, across = map(np.array, zip(*draws, strict=True))
+    noise = np.hypot(np.diff(along - further.variances[:compared]), 2 * across)
     tied = -np.diff(further.variances[:compared]) <= np.quantile(noise, level, axis=0)
     variances, total = fit._spectrum()
     variances, names = variances[:count], axes.axes[:count]
@@ -189,8 +195,11 @@ def _reflections(sampling: Sampling) -> tuple[Reflection, Reflection]:
 def _intervals(
     estimate: Array, draws: Array, level: float, index: pd.Index, reflect: Reflection | None
 ) -> pd.DataFrame:
-    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    finite = np.isfinite(draws)
+    quantile = np.quantile if finite.all() else np.nanquantile
+    draws[~finite] = np.nan
+    low, high = quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
     if reflect is not None:
         low, high = reflect(estimate, high), reflect(estimate, low)
-    columns = {"std_error": draws.std(axis=0, ddof=1), "conf_low": low, "conf_high": high}
+    columns = {"std_error": np.nanstd(draws, axis=0, ddof=1), "conf_low": low, "conf_high": high}
     return pd.DataFrame({"estimate": estimate, **columns}, index=index)

@@ -1,8 +1,12 @@
 """Rules for the number of components."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from statdr.base.types import Array
+from statdr.numerics.decompose import Decomposition
+from statdr.numerics.threads import parallel_map
 from statdr.ordination.sampling import RowSampling, Sampling
 
 
@@ -106,16 +110,21 @@ def hidden_cell_errors(sampling: RowSampling, order: np.ndarray, most: int) -> A
     Regressing a row's other cells on the loadings leaves the hidden cell the ordinary residual
     over one minus its column's leverage, so no regression is run.
     """
-    errors = np.zeros(most + 1)
-    for rows, found in sampling.held_out(order, most, rescale=False):
-        left = sampling.matrix.read(rows, found.center) / found.scale
-        left *= np.sqrt(sampling.mass[rows])[:, None]
-        if len(left) > left.shape[1]:
-            left = np.linalg.qr(left, mode="r")
-        free = np.ones(left.shape[1])
-        errors[0] += np.sum(left**2)
-        for k, vector in enumerate(found.vectors.T, 1):
-            left -= np.outer(left @ vector, vector)
-            free -= vector**2
-            errors[k] += np.einsum("ij,ij->j", left, left) @ np.maximum(free, 1e-12) ** -2.0
-    return errors
+    refits = replace(sampling.refits, scaled=False)  # Every fold's errors are in the same units.
+
+    def fold_errors(fold: tuple[np.ndarray, Decomposition]) -> Array:
+        rows, found = fold
+        table = refits.matrix.read(rows, found.center) / found.scale
+        table *= np.sqrt(sampling.mass[rows])[:, None]
+        vectors, scores = found.vectors, table @ found.vectors
+        table -= scores @ vectors.T
+        # Giving components back to the residuals, last first, adds these squares to each column.
+        cross = scores.T @ scores
+        later = vectors * (2 * (table.T @ scores) + vectors @ (np.tril(cross) + np.tril(cross, -1)))
+        later = np.pad(np.cumsum(later[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
+        squares = np.maximum(np.einsum("ij,ij->j", table, table)[:, None] + later, 0)
+        free = 1 - np.pad(np.cumsum(vectors**2, axis=1), ((0, 0), (1, 0)))
+        errors = np.sum(squares / np.maximum(free, 1e-12) ** 2, axis=0)
+        return np.pad(errors, (0, most + 1 - len(errors)), mode="edge")
+
+    return np.sum(parallel_map(fold_errors, refits.held_out(order, most)), axis=0)

@@ -1,7 +1,7 @@
 """Other tables that might have been seen: with no structure, resampled, or with rows held out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -14,9 +14,9 @@ from statdr.base.progress import track
 from statdr.base.types import Array, Mask, Positions
 from statdr.numerics.decompose import Decomposition, decompose
 from statdr.numerics.matrix import Matrix
-from statdr.numerics.moments import is_constant
-from statdr.numerics.threads import parallel_map
+from statdr.numerics.threads import parallel_map, serial_blas
 from statdr.ordination.axes import Ordination
+from statdr.ordination.refits import Refits
 
 R = TypeVar("R")
 Generator = np.random.Generator
@@ -48,8 +48,8 @@ class Sampling(ABC):
         """Return the variances to beat, from each of `count` tables with no structure."""
 
     @abstractmethod
-    def resample(self, rng: Generator, rank: int) -> Decomposition:
-        """Decompose one bootstrap sample."""
+    def resample(self, rng: Generator, count: int, rank: int) -> list[Decomposition]:
+        """Decompose `count` bootstrap samples."""
 
     def reported(self, variances: Array, total: float) -> tuple[Array, float]:
         """Return variances and their total as the method reports them."""
@@ -159,53 +159,24 @@ class RowSampling(Sampling):
         batches = replicate(batch, rng, -(-count // turns), "Parallel analysis", progress)
         return [values for part in batches for values in part][:count]
 
-    def resample(self, rng: Generator, rank: int) -> Decomposition:
+    def resample(self, rng: Generator, count: int, rank: int) -> list[Decomposition]:
         """Draw rows with replacement, and estimate the centre and scale afresh."""
         mass, n = self.mass, len(self.mass)
-        if self._repeats and self.axes.weights is not None:
-            drawn = rng.multinomial(round(self.size), mass / mass.sum()).astype(float)
+        if self._repeats and self.size > n:
+            drawn = rng.multinomial(round(self.size), mass / mass.sum(), count).astype(float)
         else:
-            drawn = np.bincount(rng.integers(n, size=n), minlength=n) * mass
-        rows = np.flatnonzero(drawn)
-        return self._fit(rows, drawn[rows], None if self.adjust else rank, self.scaled)
-
-    def held_out(
-        self, order: Positions, rank: int, *, rescale: bool
-    ) -> Iterator[tuple[Positions, Decomposition]]:
-        """Deal the rows in `order` to ten folds, and yield each with the axes of the others."""
-        for fold in np.array_split(order, min(10, len(order))):
-            rows = np.delete(np.arange(len(order)), fold)
-            yield np.sort(fold), self._fit(rows, self.mass[rows], rank, rescale and self.scaled)
+            cells = rng.integers(n, size=(count, n)) + n * np.arange(count)[:, None]
+            drawn = np.bincount(cells.ravel(), minlength=count * n).reshape(count, n) * mass
+        return self.refits.weighted(drawn, self.dimensions if self.adjust else rank)
 
     @cached_property
-    def matrix(self) -> Matrix:
-        """The table, laid out by rows if a copy is cheap, since rows are drawn many times."""
-        matrix = self.axes.matrix
-        if type(matrix) is not Matrix or matrix.shape[0] * matrix.shape[1] > 2**24:
-            return matrix
-        return Matrix([np.ascontiguousarray(matrix.read())])
+    def refits(self) -> Refits:
+        """The means to fit the same rows with other weights."""
+        return Refits(self.axes, self.mass, self.levels, self.centred, self.scaled)
 
     @cached_property
     def _repeats(self) -> bool:
         return bool(np.all(self.mass == np.round(self.mass)))
-
-    def _fit(self, rows: Positions, mass: Array, rank: int | None, scaled: bool) -> Decomposition:
-        found, weight = self.axes.found, mass.sum()
-        divisor = self.axes.divisor * weight / self.mass.sum()
-
-        def standardize(mean: Array, squares: Array) -> tuple[Array, Array]:
-            center = mean if self.centred else found.center
-            squares = squares + weight * (mean - center) ** 2
-            growth = np.ones(len(mean))
-            if scaled:
-                before = found.column_variances * found.scale**2 * divisor
-                np.divide(squares, before, out=growth, where=before > 0)
-            np.divide(mean, found.center, out=growth, where=self.levels & (found.center > 0))
-            flat = is_constant(center, squares, weight) | (growth <= 0)
-            return center, found.scale * np.sqrt(np.where(flat, 1, growth))
-
-        matrix = self.matrix.take(rows)
-        return decompose(matrix, standardize, weights=mass, divisor=divisor, rank=rank)
 
     def _null_table(self, rng: Generator) -> Array:
         """Return variables by unweighted rows, whose sums of squares are the column variances."""
@@ -285,9 +256,9 @@ class CountSampling(Sampling):
 
         return replicate(largest, rng, count, "Parallel analysis", progress)
 
-    def resample(self, rng: Generator, rank: int) -> Decomposition:
-        """Draw a table of the same total from the observed proportions."""
-        return self._draw(rng, self._shares, rank)
+    def resample(self, rng: Generator, count: int, rank: int) -> list[Decomposition]:
+        """Draw tables of the same total from the observed proportions."""
+        return [self._draw(rng, self._shares, rank) for _ in range(count)]
 
     @cached_property
     def _shares(self) -> Array:
@@ -322,4 +293,5 @@ def replicate(
     """Call `draw` on the thread pool, each time with its own stream, so threads change nothing."""
     streams, size = rng.spawn(count), max(16, count // 20)
     runs = [streams[start : start + size] for start in range(0, count, size)]
-    return [result for run in track(runs, what, progress) for result in parallel_map(draw, run)]
+    with serial_blas():
+        return [found for run in track(runs, what, progress) for found in parallel_map(draw, run)]

@@ -67,8 +67,8 @@ def q_limit(
     errors, quantile = fitted, -ndtri(alpha)
     if errors is None:
         errors, quantile = np.empty(len(sampling.mass)), -stdtrit(n - 1, alpha) * np.sqrt(1 + 1 / n)
-        for rows, found in sampling.held_out(rng.permutation(len(errors)), k, rescale=True):
-            errors[rows] = distances(found, sampling.matrix.take(rows))[1]
+        for rows, found in sampling.refits.held_out(rng.permutation(len(errors)), k):
+            errors[rows] = distances(found, sampling.refits.matrix.take(rows))[1]
     normal = (np.maximum(errors, 1e-3 * rest[0]) / rest[0]) ** power
     mean = np.average(normal, weights=sampling.mass)
     spread = np.sqrt(np.average((normal - mean) ** 2, weights=sampling.mass) * n / (n - 1))

@@ -43,7 +43,7 @@ def draw_scree(
         ax.plot(x, values.to_numpy(), "o-", color=BLUE, markersize=4 if len(x) < 30 else 2.5)
     keys: dict[str, Any] = {}
     if band is not None:
-        wide = np.concatenate([[0.4], x, [len(x) + 0.6]])
+        wide = np.concatenate([[0.85], x, [len(x) + 0.15]])
         low, high = np.pad(band, ((0, 0), (1, 1)), mode="edge")
         shade = ax.fill_between(wide, low, high, color=ORANGE, alpha=0.2, linewidth=0)
         edge = ax.plot(wide, high, color=ORANGE, linewidth=0.9, zorder=1.5)[0]

@@ -42,7 +42,7 @@ class Labeller:
         self._unit = figure.dpi / 72
         self._frame = ax.bbox.get_points() / self._unit
         self._side = float(np.min(self._frame[1] - self._frame[0]))
-        self.size = float(np.clip(self._side / 50, 5.5, 8))
+        self.size = float(np.clip(self._side / 42, 5.5, 8))
         self._crowded = len(points) > 600
         self._dots = self._place(points[:0] if self._crowded else points)
         self._marks = np.empty((0, 2))
@@ -140,5 +140,5 @@ class Labeller:
             line = self.ax.transData.inverted().transform(
                 np.array([point, ends[best]]) * self._unit
             )
-            style: dict[str, Any] = {"scalex": False, "scaley": False, "alpha": 0.6, "zorder": 1}
+            style: dict[str, Any] = {"scalex": False, "scaley": False, "alpha": 0.6, "zorder": 3}
             self.ax.plot(*line.T, color=text.get_color(), linewidth=0.5, **style)

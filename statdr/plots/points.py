@@ -10,7 +10,7 @@ from matplotlib.cm import ScalarMappable
 
 from statdr.base.checks import whole
 from statdr.base.types import Array, Positions
-from statdr.plots.canvas import BLUE, LIGHT, MARKERS, PALETTE, colours, legend, literal
+from statdr.plots.canvas import BLUE, GREY, LIGHT, MARKERS, PALETTE, colours, legend, literal
 
 MOST_LABELS = 60
 MOST_GROUPS = 30
@@ -47,7 +47,7 @@ def draw_points(
             bar = ax.figure.colorbar(ScalarMappable(dots.norm, dots.cmap), cax=strip)
             name = "" if color.name is None else str(color.name)
             literal([bar.ax.set_title(name, fontsize="small", loc="left")])
-        return [plain] * n
+        return [GREY] * n
     style |= {"linestyle": "none", "markersize": size, "markeredgewidth": 0, "zorder": 2}
     if color is None:
         ax.plot(*points.T, marker="o", color=plain, **style)
