@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statdr.base.types import Array
+from statdr.base.types import Array, Positions
 
 
 def compare(
-    labels: Sequence[Any], df: Array, deviance: Array, dispersion: float, test: str
+    labels: Sequence[Any], df: Positions, deviance: Array, dispersion: float, test: str
 ) -> pd.DataFrame:
     """Test each model against the one before, given their residual `df` and deviances.
 
@@ -30,7 +30,7 @@ def compare(
     return pd.DataFrame(table, pd.Index(labels, tupleize_cols=False))
 
 
-def variance_table(labels: Sequence[Any], df: Array, squares: Array) -> pd.DataFrame:
+def variance_table(labels: Sequence[Any], df: Positions, squares: Array) -> pd.DataFrame:
     """Test each term's sum of `squares` against the residuals', which come last."""
     from scipy.special import fdtrc
 

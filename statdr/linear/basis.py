@@ -14,6 +14,7 @@ import numpy as np
 from statdr.base.types import Array, Mask, Positions
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import EPS, Moments
+from statdr.numerics.threads import parallel_map
 
 TOLERANCE = 1e-7
 """A column is aliased if earlier ones leave less than this share of its spread."""
@@ -80,7 +81,14 @@ class Basis:
 
     def coordinates(self, matrix: Matrix) -> Array:
         """Return the coordinates of a matrix's rows."""
-        return np.asfortranarray(self.combine(matrix, np.eye(self.rank)))
+        out = np.empty((self.rank, matrix.shape[0]))
+        out[: self.constant] = self.level[:, None]
+        slopes, rest = self.back[self.constant :, self.constant :].T, out[self.constant :]
+        parallel_map(
+            lambda rows: np.matmul(slopes, matrix.read(rows, self.center).T, out=rest[:, rows]),
+            matrix.blocks(),
+        )
+        return out.T
 
     def inestimable(self, matrix: Matrix) -> Mask:
         """Tell which rows break a dependence that the training rows obey."""

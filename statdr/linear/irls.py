@@ -1,7 +1,10 @@
 """Maximum likelihood for a generalised linear model, by Newton's method on arrays."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +13,7 @@ from statdr.base.types import Array
 from statdr.linear.families import Family
 from statdr.linear.outcome import Outcome
 from statdr.linear.separation import Separation, edges, find_separation
+from statdr.numerics.threads import in_lanes
 
 _LINKS_WITH_UNITS = ("identity", "inverse", "1/mu^2", "sqrt", "power")
 
@@ -88,49 +92,39 @@ def fit_glm(
         3 * (x.shape[1] * y[0].size) ** 2, "This model", "Use fewer columns, or fewer classes."
     )
 
-    def at(coefficients: Array) -> tuple[Array, Array, float]:
-        eta = x @ coefficients if outcome.offset is None else x @ coefficients + outcome.offset
-        with np.errstate(all="ignore"):
-            return coefficients, eta, float(weights @ family.deviances(y, eta))
-
-    if start is None or not np.isfinite((point := at(start))[2]):
-        point = at(_first_guess(family, x, outcome, flat=False))
-    if not np.isfinite(point[2]):
-        point = at(_first_guess(family, x, outcome, flat=True))
-    if not np.isfinite(point[2]):
+    at = partial(_evaluate, family, x, outcome)
+    for guess in _guesses(family, x, outcome, start):
+        if np.isfinite((point := at(guess)).deviance):
+            break
+    else:
         raise ImpossibleMeansError(
             f"No coefficients were found that give possible {family.name} means with the "
             f"{family.link} link. Keep the intercept, or use another link."
         )
     lightest, separation, converged = weights[weights > 0].min(), None, False
     for iteration in range(1, maxit + 1):  # noqa: B007
-        coefficients, eta, deviance = point
-        score, curvature = family.derivatives(y, eta)
-        gradient = x.T @ (score.T * weights).T
-        information = _information(x, curvature, weights)
+        coefficients, eta, score, curvature, deviance, size, gradient, information = point
         bend, hessian = _observed(family, x, outcome, eta) or (curvature, information)
         step = _solve(hessian, gradient)
         gain = float(np.vdot(step, gradient))  # The fall in deviance that the step promises.
-        size = float(
-            np.sum(weights @ (curvature * (eta**2 + (family.link not in _LINKS_WITH_UNITS))))
-        )
         unit = abs(deviance) / len(y) if family.has_dispersion and not family.quasi else lightest
         slack = 1e-8 * unit + 1e-14 * size
         if gain <= slack:
-            if _overlap(family, y, score, bend, x @ step):
+            if _overlap(family, y, score, bend, change := x @ step):
                 if converged := gain <= tolerance**2 * unit + 1e-29 * size:
-                    point = coefficients + step, eta + x @ step, deviance
+                    point = point._replace(coefficients=coefficients + step, eta=eta + change)
                     break
             elif separation := find_separation(family, x, outcome, coefficients, eta, slack):
                 break
         for halvings in range(60):
             trial = at(coefficients + step / 2**halvings)
-            if trial[2] <= deviance + 1e-12 * (abs(deviance) + size):
+            if trial.deviance <= deviance + 1e-12 * (abs(deviance) + size):
                 point = trial
                 break
         else:
             break
-    return Solution(*point, information, iteration, bool(converged), separation)
+    found = point.coefficients, point.eta, float(point.deviance), point.information
+    return Solution(*found, iteration, bool(converged), separation)
 
 
 def dispersion(family: Family, outcome: Outcome, solution: Solution) -> float:
@@ -141,6 +135,60 @@ def dispersion(family: Family, outcome: Outcome, solution: Solution) -> float:
     df = np.count_nonzero(outcome.weights) - solution.coefficients.size
     pearson = score**2 / np.where(curvature > 0, curvature, np.inf)
     return float(outcome.weights @ pearson) / df if df > 0 else np.nan
+
+
+class _Point(NamedTuple):
+    """The likelihood at some coefficients. `size` is the scale of its rounding errors."""
+
+    coefficients: Array
+    eta: Array
+    score: Array
+    curvature: Array
+    deviance: float
+    size: float
+    gradient: Array
+    information: Array
+
+
+def _evaluate(family: Family, x: Array, outcome: Outcome, coefficients: Array) -> _Point:
+    """Read the rows once, in blocks that stay in cache."""
+    eta, score, curvature = (np.empty(coefficients.shape[1:] + x.shape[:1]).T for _ in range(3))
+    unitless = family.link not in _LINKS_WITH_UNITS
+
+    def lane(blocks: Iterator[slice]) -> list[Any]:
+        sums: list[Any] = [0.0] * 4
+        for rows in blocks:
+            block, part = x[rows], outcome if len(x) <= height else outcome.take(rows)
+            linear = (coefficients.T @ block.T).T
+            eta[rows] = linear = linear if part.offset is None else linear + part.offset
+            with np.errstate(all="ignore"):
+                score[rows], curvature[rows] = slope, bend = family.derivatives(part.y, linear)
+                sums[0] += part.weights @ family.deviances(part.y, linear)
+                sums[1] += (part.weights @ (bend * (linear**2 + unitless))).sum()
+                sums[2] += ((slope.T * part.weights) @ block).T
+                sums[3] += _information(block, bend, part.weights)
+        return sums
+
+    height = max(2**18 // max(coefficients.size, 16), 1024)
+    lanes = in_lanes(lane, [slice(i, i + height) for i in range(0, len(x), height)])
+    return _Point(coefficients, eta, score, curvature, *map(sum, zip(*lanes, strict=True)))
+
+
+def _guesses(family: Family, x: Array, outcome: Outcome, start: Array | None) -> Iterator[Array]:
+    """Yield starting points, the best first."""
+    if start is not None:
+        yield start
+    if len(x) > 8 * max(2000, 50 * x.shape[1] * outcome.y[0].size):
+        # An eighth of many rows comes within a few steps of the answer, at an eighth of the cost.
+        rows = np.sort(np.random.default_rng(0).integers(len(x), size=len(x) // 8))
+        if (some := outcome.take(rows)).weights.any():
+            with suppress(ImpossibleMeansError):
+                rough = fit_glm(family, x.T.take(rows, axis=1).T, some, tolerance=1e-3, maxit=12)
+                spread = np.diagonal(rough.information) * np.sum(rough.inverse_root**2, axis=1)
+                if rough.converged and np.all(spread < 1e6):
+                    yield rough.coefficients
+    yield _first_guess(family, x, outcome, flat=False)
+    yield _first_guess(family, x, outcome, flat=True)
 
 
 def _first_guess(family: Family, x: Array, outcome: Outcome, *, flat: bool) -> Array:
@@ -164,21 +212,15 @@ def _first_guess(family: Family, x: Array, outcome: Outcome, *, flat: bool) -> A
 
 
 def _information(x: Array, curvature: Array, weights: Array) -> Array:
-    q, k = x.shape[1], curvature[0].size
-    total = np.zeros((q * k, q * k))
-    height = max(2**16 // max(q * k, 1), 1024)  # Rows that stay in cache.
-    for first in range(0, len(x), height):
-        rows = slice(first, first + height)
-        if curvature.ndim == 1:
-            block = x[rows].T * np.sqrt(weights[rows] * curvature[rows])
-            total += block @ block.T
-            continue
-        block = x[rows].T * np.sqrt(weights[rows])
-        spread = (curvature[rows].T[:, None, :] * block).reshape(q * k, block.shape[1])
-        total -= spread @ spread.T
-        for j in range(k):
-            own = slice(j * q, (j + 1) * q)
-            total[own, own] += spread[own] @ block.T
+    if curvature.ndim == 1:
+        block = x.T * np.sqrt(weights * curvature)
+        return block @ block.T
+    q, k, block = x.shape[1], curvature.shape[1], x.T * np.sqrt(weights)
+    spread = (curvature.T[:, None, :] * block).reshape(q * k, len(x))
+    total, own = -(spread @ spread.T), spread @ block.T
+    for j in range(k):
+        run = slice(j * q, (j + 1) * q)
+        total[run, run] += own[run]
     return total
 
 

@@ -24,7 +24,7 @@ def sandwich_root(
                 'exactly (its leverage is 1). Use "HC1", or leave the row out.'
             )
         scores = scores / (room if kind == "HC3" else np.sqrt(room))[:, None]
-    root = inverse_root @ np.linalg.qr(scores @ inverse_root, mode="r").T
+    root = inverse_root @ np.transpose(np.linalg.qr(scores @ inverse_root, mode="r"))
     return root * np.sqrt(len(scores) / df) if kind == "HC1" else root
 
 

@@ -87,3 +87,17 @@ def test_multinomial_results(cov_type):
     ours = models.glm_results(family, outcome, X, solution, 1, response="y", cov_type=cov_type)
     same(ours, theirs, "params bse llf llnull aic df_resid")
     assert_allclose(ours.predict(X), family.mean(solution.eta))
+
+
+@pytest.mark.parametrize("rare", [2, 4000])
+@pytest.mark.parametrize("name", ["binomial", "poisson", "multinomial"])
+def test_many_rows_start_from_a_sample(name, rare):
+    rng = np.random.default_rng(1)
+    x = np.c_[np.ones(20_000), rng.normal(size=20_000), np.arange(20_000) < rare]
+    y = (x[:, 1] > rng.logistic(size=20_000)).astype(float)
+    y[:2] = 0, 1
+    theirs = (sm.Poisson if name == "poisson" else sm.Logit)(y, x).fit(disp=False)
+    outcome = Outcome(np.c_[1 - y, y] if name == "multinomial" else y, np.ones(20_000))
+    ours = fit_glm(read_family(name), np.linalg.qr(x)[0], outcome)
+    assert ours.converged
+    assert_allclose(ours.eta.ravel(), x @ theirs.params, atol=1e-9)
