@@ -277,7 +277,7 @@ def _relearnt(
     *partwise: Sequence[Any],
     fixed: Any = None,
 ) -> Recipe:
-    """Show each stateful variable but `fixed` the columns that `fetch` takes from each partition."""
+    """Teach each stateful variable but `fixed` from what `fetch` takes from each partition."""
     variables = dict(recipe.variables)
     for key, variable in variables.items():
         source = variable.source

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -96,7 +96,7 @@ def decompose_with_scores(
     rank = min(n, p, rank or p)
     found = scores = None
     if matrix.in_memory and min(n, p) >= (4 * rank if matrix.is_sparse else max(400, 25 * rank)):
-        found = _few(matrix, standardize, weights, rank)
+        found, scores = _few(matrix, standardize, weights, rank)
     if found is None:
         what = f"Decomposing {n:,} rows by {p:,} columns"
         check_memory(3 * min(n, p) * p, what, "Ask for a few components.")
@@ -177,27 +177,39 @@ def _wide(
 
 def _few(
     matrix: Matrix, standardize: Standardize, weights: Array | None, rank: int
-) -> Decomposition | None:
+) -> tuple[Decomposition | None, Array | None]:
     """Find a few axes by block Lanczos. Give up where a direct solver is cheaper or more exact."""
     n, p = matrix.shape
     weight = n if weights is None else weights.sum()
     center, scale, columns = _about(*matrix.column_moments(weights), weight, standardize)
     implicit = bool(weight * np.sum((center / scale) ** 2) <= 1e4 * columns.sum())
 
-    def apply(vectors: Array, every: int = 1) -> Array:
+    seen: list[tuple[Array, Array]] = []
+
+    def apply(vectors: Array, **options: Any) -> Array:
         vectors = vectors / scale[:, None]
-        found = matrix.gram_product(vectors, center, weights, implicit=implicit, every=every)
+        found = matrix.gram_product(vectors, center, weights, implicit=implicit, **options)
         return found / scale[:, None]
+
+    def remember(vectors: Array) -> Array:
+        """Keep each block's scores while they are small beside the table: it saves a last pass."""
+        if (len(seen) + 1) * vectors.shape[1] > p // 8:
+            return apply(vectors)
+        seen.append((vectors, np.empty((n, vectors.shape[1]), order="F")))
+        return apply(vectors, out=seen[-1][1])
 
     with serial_blas():
         if matrix.is_sparse:
-            return Decomposition(center, scale, *_deflating(apply, p, rank), columns)
+            return Decomposition(center, scale, *_deflating(apply, p, rank), columns), None
         rough = partial(apply, every=10) if n > 500 * rank else None
         patience = max(12, min(n, p) // (2 * rank + 16))
-        found = top_eigen(apply, p, rank, rough=rough, maxiter=patience, tol=_RESIDUAL)
-    if found.converged and found.values[-1] > _KRYLOV_FLOOR * found.values[0]:
-        return Decomposition(center, scale, found.values, found.vectors, columns)
-    return None
+        found = top_eigen(remember, p, rank, rough=rough, maxiter=patience, tol=_RESIDUAL)
+        if not (found.converged and found.values[-1] > _KRYLOV_FLOOR * found.values[0]):
+            return None, None
+        scores: Any = None
+        if len(seen) == found.iterations and not found.restarted:  # The blocks are a basis.
+            scores = sum(known @ (block.T @ found.vectors) for block, known in seen)
+    return Decomposition(center, scale, found.values, found.vectors, columns), scores
 
 
 def _deflating(apply: Callable[[Array], Array], size: int, rank: int) -> tuple[Array, Array]:

@@ -75,6 +75,7 @@ class Eigenpairs:
     vectors: Array
     converged: bool
     iterations: int
+    restarted: bool
 
 
 def top_eigen(
@@ -110,7 +111,7 @@ def top_eigen(
     basis, image = np.empty((room, size)), np.empty((room, size))
     projected = np.empty((room, room))
     rng = np.random.default_rng(0)  # A fixed start: the answer does not depend on it.
-    fresh, used = rng.standard_normal((block, size)), 0
+    fresh, used, restarted = rng.standard_normal((block, size)), 0, False
     if rough is not None:
         fresh = top_eigen(rough, size, block, block=block, maxiter=3).vectors.T + fresh * (
             1e-3 / size**0.5
@@ -132,14 +133,14 @@ def top_eigen(
             break
         fresh = residuals[np.argsort(errors <= allowed, kind="stable")[:block]]
         if room < size and used + block > room:
-            keep = room // 2
+            keep, restarted = room // 2, True
             basis[:keep], image[:keep] = mix[:keep] @ basis[:used], mix[:keep] @ image[:used]
             projected[:keep, :keep], used = np.diag(values[:keep]), keep
     if converged and block < rank:
         first, last = values[: rank - block + 1], values[block - 1 : rank]
         if np.any(first - last <= 1e-8 * np.abs(first)):  # A block finds only so many copies.
             return top_eigen(apply, size, rank, maxiter=maxiter, tol=tol)
-    return Eigenpairs(values[:rank], vectors[:rank].T, bool(converged), iteration)
+    return Eigenpairs(values[:rank], vectors[:rank].T, bool(converged), iteration, restarted)
 
 
 def _orthonormal(rows: Array, basis: Array) -> Array:

@@ -164,12 +164,13 @@ class Matrix:
         *,
         implicit: bool,
         every: int = 1,
+        out: Array | None = None,
     ) -> Array:
         """Return ``Z.T @ diag(weights) @ Z @ vectors`` for ``Z = X - center``, in one pass.
 
         With `implicit`, the centre is taken off the products and not the table, which is faster,
         and accurate if the centre is not far larger than the spread. With `every`, only one block
-        in so many counts, for a rough answer.
+        in so many counts, for a rough answer. `out` receives ``Z @ vectors``.
         """
         level = (center @ vectors)[:, None]
 
@@ -180,6 +181,8 @@ class Matrix:
                 scores = vectors.T @ block.T
                 if implicit:
                     scores -= level
+                if out is not None:
+                    out[rows] = scores.T
                 if weights is not None:
                     scores *= weights[rows]
                 total += scores @ block

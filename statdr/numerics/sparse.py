@@ -48,10 +48,13 @@ class SparseMatrix(Matrix):
         *,
         implicit: bool,
         every: int = 1,
+        out: Array | None = None,
     ) -> Array:
         """Return ``Z.T @ diag(weights) @ Z @ vectors`` for ``Z = X - center``."""
-        if not implicit:
-            return super().gram_product(vectors, center, weights, implicit=False, every=every)
+        if not implicit or out is not None or every > 1:
+            return super().gram_product(
+                vectors, center, weights, implicit=False, every=every, out=out
+            )
         vectors, level = np.ascontiguousarray(vectors), center @ vectors
 
         def lane(bands: Any) -> Array:
@@ -64,7 +67,7 @@ class SparseMatrix(Matrix):
                 sums += scores.sum(axis=0)
             return total - np.outer(center, sums)
 
-        return np.sum(in_lanes(lane, self._bands[::every]), axis=0)
+        return np.sum(in_lanes(lane, self._bands), axis=0)
 
     def column_moments(self, weights: Array | None) -> tuple[Array, Array]:
         """Return each column's weighted mean, and its sum of squares about that mean."""

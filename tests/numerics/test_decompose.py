@@ -36,6 +36,7 @@ def test_every_solver_matches_lapack(n, p, rank, offset, weighted):
     _, values, vectors = np.linalg.svd(z / np.linalg.norm(z, axis=0), full_matrices=False)
     assert_close(fit.sdev, values[:rank], 1e-11)
     assert_close_up_to_sign(fit.loadings.iloc[:, :3], vectors[:3].T)
+    assert_close(fit.scores.iloc[:, :3], fit.predict(x).iloc[:, :3], 1e-7 if offset else 1e-12)
     assert_close(fit.loadings.T @ fit.loadings, np.eye(len(fit.sdev)), 1e-10)
 
 
