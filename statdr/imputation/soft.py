@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from statdr.base.checks import counted, flag, generator, number, warn, whole
 from statdr.base.progress import track
-from statdr.base.types import Seed
+from statdr.base.types import Array, Mask, Seed
 from statdr.imputation.soft_cells import read_cells
 from statdr.imputation.soft_path import Trial, tune
 from statdr.imputation.soft_result import SoftImpute
@@ -31,7 +31,7 @@ def softImpute(
     rank_max: int | None = None,
     lambda_: float | str = "cv",
     center: bool = True,
-    thresh: float = 1e-7,
+    thresh: float = 1e-6,
     maxit: int = 2000,
     seed: Seed = 0,
     progress: bool = True,
@@ -58,7 +58,8 @@ def softImpute(
         Also fit a mean, and row and column effects that shrink where there are few cells.
         False gives R's ``softImpute``.
     thresh : float
-        Stop when three passes over the cells lower the objective by less than this share.
+        Stop when three passes over the cells lower the objective by less than this share. While
+        the gains still shrink quickly, go on to a thousandth of it.
     maxit : int
         The most passes of the final fit.
     seed : int or Generator
@@ -93,7 +94,7 @@ def softImpute(
     if penalty == 0 and rank_max is None:
         raise ValueError('lambda_=0 needs a rank_max, or any completion would fit. Or use "cv".')
     observed = read_cells(x, data)
-    matrix, shift, unit = _standardized(observed.matrix, center)
+    matrix, units = _standardized(observed.matrix, center)
     if penalty is None and matrix.nnz < 10:
         raise ValueError(
             f"lambda_ cannot be chosen from {counted(matrix.nnz, 'cell')}. Give it a number."
@@ -106,39 +107,64 @@ def softImpute(
     with serial_blas():
         if penalty is None:
             trials, best, start = tune(matrix, center, cap, rng, tick)
-            penalty, cap, criterion = best.penalty * unit, best.rank, _criterion(trials, best, unit)
+            penalty, cap = best.penalty * units.size, best.rank
+            criterion = _criterion(trials, best, units.size)
         problem = Problem(matrix, center)
-        fit = problem.solve(penalty / unit, cap, start or problem.start, thresh, maxit, tick)
+        shares = thresh, thresh / 1000
+        fit = problem.solve(penalty / units.size, cap, start or problem.start, shares, maxit, tick)
     if not fit.converged:
         warn(
             f"softImpute did not converge in {counted(maxit, 'iteration')}. Raise maxit or lambda_."
         )
     if rank_max is None and len(fit.d) == _RANK_LIMIT < min(matrix.shape):
         warn(f"The rank stopped at {_RANK_LIMIT}. Raise lambda_, or set rank_max.")
-    fit = fit if matrix.shape == observed.matrix.shape else fit.transposed()
-    return SoftImpute(_restored(fit, shift, unit), observed, penalty, center, criterion)
+    return SoftImpute(units.restore(fit), observed, penalty, center, criterion)
 
 
-def _standardized(matrix: Any, center: bool) -> tuple[Any, float, float]:
-    """Return the matrix tall and with cells of order one, and the shift and unit that make it so."""
+@dataclass(frozen=True)
+class _Units:
+    """What `_standardized` took out: a shift, a size, and the rows and columns with no cell."""
+
+    shift: float
+    size: float
+    rows: Mask
+    columns: Mask
+
+    def restore(self, fit: Completion) -> Completion:
+        """Return the fit in the data's own shape and units, with signs by the rule."""
+
+        def spread(values: Array, kept: Mask) -> Array:
+            full = np.zeros((len(kept), *values.shape[1:]))
+            full[kept] = values
+            return full
+
+        fit = fit if len(fit.rows) == self.rows.sum() else fit.transposed()
+        turn = signs(fit.v)
+        return replace(
+            fit,
+            u=spread(fit.u * turn, self.rows),
+            d=self.size * fit.d,
+            v=spread(fit.v * turn, self.columns),
+            mean=self.shift + self.size * fit.mean,
+            rows=spread(self.size * fit.rows, self.rows),
+            columns=spread(self.size * fit.columns, self.columns),
+            squares=self.size**2 * fit.squares,
+        )
+
+
+def _standardized(matrix: Any, center: bool) -> tuple[Any, _Units]:
+    """Return the matrix tall, with cells of order one and no empty row or column."""
     shift = float(np.clip(matrix.data.mean(), matrix.data.min(), matrix.data.max())) * center
     values = matrix.data - shift
-    unit = float(np.abs(values).mean()) or 1.0
-    values /= unit
+    size = float(np.abs(values).mean()) or 1.0
+    values /= size
+    rows = np.diff(matrix.indptr) > 0
+    columns = np.bincount(matrix.indices, minlength=matrix.shape[1]) > 0
     matrix = type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
-    return matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T.tocsr(), shift, unit
-
-
-def _restored(fit: Completion, shift: float, unit: float) -> Completion:
-    """Return the fit in the data's units, with signs by the rule."""
-    turn = signs(fit.v)
-    effects = {
-        "mean": shift + unit * fit.mean,
-        "rows": unit * fit.rows,
-        "columns": unit * fit.columns,
-    }
-    squares = unit**2 * fit.squares
-    return replace(fit, u=fit.u * turn, d=unit * fit.d, v=fit.v * turn, squares=squares, **effects)
+    if not (rows.all() and columns.all()):
+        matrix = matrix[rows][:, columns]
+    tall = matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T.tocsr()
+    return tall, _Units(shift, size, rows, columns)
 
 
 def _criterion(trials: list[Trial], best: Trial, unit: float) -> pd.DataFrame:
@@ -148,7 +174,7 @@ def _criterion(trials: list[Trial], best: Trial, unit: float) -> pd.DataFrame:
 
 def _warn_if_undetermined(matrix: Any, unknowns: int) -> None:
     counts = np.append(np.diff(matrix.indptr), np.bincount(matrix.indices))
-    if short := int(np.sum((counts > 0) & (counts < unknowns))):
+    if short := int(np.sum(counts < unknowns)):
         warn(
             f"With lambda_=0, the {short:,} of the rows and columns that have fewer than "
             f'{unknowns} cells are not determined, and the fit may diverge. Use lambda_="cv".'

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from statdr.base.types import Array
 from statdr.numerics.nuclear import Completion, Problem
 
 _FOLDS = 10
@@ -13,6 +14,8 @@ _ENOUGH = 2000
 """Further tenths of the cells are held out, each in its turn, until there are so many."""
 _RATIO, _STEPS = 2**-0.5, 28
 """Each penalty over the one before, and the most of them: the last is 1/16,384 of the first."""
+_TO_ALL = (1 - 1 / _FOLDS) ** -0.5
+"""From a fold's penalty to that for all the cells: noise grows as the root of their number."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class _Point:
     trial: Trial
     step: int
     fits: list[Completion]
+    losses: Array
 
 
 def tune(
@@ -39,7 +43,8 @@ def tune(
 
     The first path lowers the penalty with room for the rank to grow. A penalty that keeps noise
     out also shrinks the signal, so further paths cap the rank at or near the number of components
-    that predict the held-out cells, and lower the penalty again.
+    that predict the held-out cells, and lower the penalty again. Rank zero stands unless it is
+    beaten by two standard errors.
     """
     search = _Search(matrix, center, rng, tick)
     best = search.walk(search.null, most, free=True)
@@ -53,6 +58,9 @@ def tune(
         if found.trial.error < best.trial.error:
             wider = search.fits(found.fits, found.step, min(most, cap + 4))
             best, caps = found, [*caps, _before_gap(found.fits[0]), search.useful(wider)]
+    gains = search.null.losses - best.losses
+    if gains.mean() <= 2 * gains.std() / np.sqrt(len(gains)):
+        best = search.null
     return search.trials, best.trial, best.fits[0]
 
 
@@ -80,12 +88,12 @@ class _Search:
         self._tick = tick
         self._top = max(problem.largest_penalty() for problem in self._problems)
         self.trials: list[Trial] = []
-        self.null = self.visit([problem.start for problem in self._problems], 0, "rank free", 0)
+        self.null = self.visit([problem.start for problem in self._problems], 0, "rank grows", 0)
 
     def fits(self, starts: list[Completion], step: int, cap: int) -> list[Completion]:
         """Fit each fold, just closely enough to compare predictions."""
         return [
-            problem.solve(self._top * _RATIO**step, cap, start, 3e-4, 50, self._tick)
+            problem.solve(self._top * _RATIO**step, cap, start, (3e-4, 3e-4), 50, self._tick)
             for problem, start in zip(self._problems, starts, strict=True)
         ]
 
@@ -93,10 +101,12 @@ class _Search:
         """Fit, score and record one trial."""
         fits = self.fits(starts, step, cap)
         errors = [y - fit.at(i, j) for fit, (i, j, y) in zip(fits, self._held, strict=True)]
-        error = float(np.mean(np.concatenate(errors) ** 2))
+        losses = np.concatenate(errors) ** 2
         rank = max(len(fit.d) for fit in fits)
-        self.trials.append(Trial(path, self._top * _RATIO**step, rank, error))
-        return _Point(self.trials[-1], step, fits)
+        self.trials.append(
+            Trial(path, self._top * _RATIO**step * _TO_ALL, rank, float(losses.mean()))
+        )
+        return _Point(self.trials[-1], step, fits, losses)
 
     def walk(self, point: _Point, most: int, *, free: bool) -> _Point:
         """Lower the penalty until the error has turned up or levelled off. Return the best.

@@ -78,7 +78,7 @@ class Problem:
 
     def largest_penalty(self) -> float:
         """Return, to about 1%, the least penalty at which the solution has rank zero."""
-        self._cells.compare(*self._sides(self._packed(self.start), self.start.mean))
+        self._cells.compare(*self._sides(self._packed(self.start)))
         return float(self._directions(self.start, 1, 10)[1][0])
 
     def solve(
@@ -86,13 +86,14 @@ class Problem:
         penalty: float,
         rank: int,
         fit: Completion,
-        thresh: float,
+        shares: tuple[float, float],
         maxit: int,
         tick: Callable[[], Any] = lambda: None,
     ) -> Completion:
         """Minimise over matrices of at most `rank`, from `fit`, calling `tick` at each pass.
 
-        It stops when a few more passes lower the objective by less than the share `thresh`.
+        `shares` are the gains, relative to the objective, that are too small to go on for: when
+        convergence is slow, and when it is quick.
         """
         # A penalty below the spectral norm of the additive fit's noise says that less is noise.
         ridges = self._ridges * (penalty / self._noise if penalty < self._noise else 1)
@@ -103,12 +104,13 @@ class Problem:
             fit, before = self._pruned(fit, penalty), (len(fit.d), value)
             effects = ridges @ [fit.rows @ fit.rows, fit.columns @ fit.columns]
             value = (fit.squares + effects) / 2 + penalty * fit.d.sum()
-            slack = thresh * value + self._floor
-            settled = settled and before[1] - value <= 3 * slack
+            slack = np.multiply(shares, value) + self._floor
+            settled = settled and before[1] - value <= slack[0]
             grown = fit
-            if len(fit.d) < rank and used < maxit:
-                depth = 12 if settled and thresh < 1e-6 else 4
-                grown = self._grown(fit, penalty, rank, 3 * slack, depth)
+            # A warm start's residuals still hold signal, which would pass for new components.
+            if len(fit.d) < rank and used < maxit and (used or not len(fit.d)):
+                depth = 12 if settled and shares[1] < shares[0] else 4
+                grown = self._grown(fit, penalty, rank, 3 * slack[1], depth)
             converged = settled and len(grown.d) == len(fit.d)
             if converged or used >= maxit:
                 return replace(fit, converged=bool(converged), iterations=used)
@@ -117,31 +119,38 @@ class Problem:
             used, run = used + steps, min(2 * run, 64)
 
     def _packed(self, fit: Completion) -> Array:
-        """Stack A on B, with the effects as a last column."""
+        """Stack A on B. The effects are a further column, which ends in the mean."""
         factors = np.vstack([fit.u, fit.v]) * np.sqrt(fit.d)
         if not self.center:
             return factors
-        return np.column_stack([factors, np.append(fit.rows, fit.columns)])
+        packed = np.zeros((len(factors) + 1, len(fit.d) + 1))
+        packed[:-1, :-1], packed[:, -1] = factors, np.hstack([fit.rows, fit.columns, fit.mean])
+        return packed
 
-    def _sides(self, packed: Array, mean: float) -> tuple[Array, Array]:
+    def _halves(self, packed: Array) -> tuple[Array, Array]:
+        n, m = self._cells.shape
+        return packed[:n], packed[n : n + m]
+
+    def _sides(self, packed: Array) -> tuple[Array, Array]:
         """Return two matrices whose product is the fit, effects included."""
-        left, right = np.split(packed, [len(self.start.rows)])
         if not self.center:
-            return left, right
-        left, right = (np.column_stack([side, np.ones(len(side))]) for side in (left, right))
-        right[:, -1], right[:, -2] = right[:, -2] + mean, 1
+            return self._halves(packed)
+        left, right = (np.column_stack([h, np.ones(len(h))]) for h in self._halves(packed))
+        right[:, -1], right[:, -2] = right[:, -2] + packed[-1, -1], 1
         return left, right
 
     def _stacked(self, by_row: Array, by_column: Array) -> Array:
-        """Lay out as `_packed` does what was computed for each of the `_sides`."""
+        """Lay out as `_packed` does the sums that belong to each of the `_sides`."""
         if not self.center:
             return np.vstack([by_row, by_column])
         by_column[:, -2] = by_column[:, -1]
-        return np.vstack([by_row[:, :-1], by_column[:, :-1]])
+        last = np.zeros(by_row.shape[1] - 1)
+        last[-1] = by_column[:, -1].sum()
+        return np.vstack([by_row[:, :-1], by_column[:, :-1], last])
 
     def _unpacked(self, packed: Array, fit: Completion) -> Completion:
         """Return the factors as an SVD, and the effects centred. Neither raises the objective."""
-        left, right = np.split(packed, [len(fit.rows)])
+        left, right = self._halves(packed)
         (p, r), (q, s) = (np.linalg.qr(side[:, : len(fit.d)]) for side in (left, right))
         u, d, vt = np.linalg.svd(r @ s.T)
         fit = replace(fit, u=p @ u, d=d, v=q @ vt.T)
@@ -149,36 +158,37 @@ class Problem:
             return fit
         a, b = left[self._seen[0], -1].mean(), right[self._seen[1], -1].mean()
         rows, columns = left[:, -1] - a * self._seen[0], right[:, -1] - b * self._seen[1]
-        return replace(fit, mean=fit.mean + a + b, rows=rows, columns=columns)
+        return replace(fit, mean=packed[-1, -1] + a + b, rows=rows, columns=columns)
 
     def _descended(
         self,
         fit: Completion,
         penalty: float,
         ridges: Array,
-        slack: float,
+        slack: Array,
         steps: int,
         tick: Callable[[], Any],
     ) -> tuple[Completion, float, int, bool]:
-        cells, n, packed = self._cells, len(fit.rows), self._packed(fit)
+        cells, packed = self._cells, self._packed(fit)
         weights = np.full((2, packed.shape[1]), penalty)
         weights[:, len(fit.d) :] = ridges[:, None]
 
         def weighted(values: Array) -> Array:
-            out = np.empty_like(values)
-            np.multiply(values[:n], weights[0], out=out[:n])
-            np.multiply(values[n:], weights[1], out=out[n:])
+            out = values.copy()
+            for half, weight in zip(self._halves(out), weights, strict=True):
+                half *= weight
+            out[sum(cells.shape) :] = 0
             return out
 
         def objective(point: Array) -> tuple[float, Array]:
             tick()
-            squares, by_row, by_column = cells.compare(*self._sides(point, fit.mean))
+            squares, by_row, by_column = cells.compare(*self._sides(point))
             gradient = weighted(point)
             value = (squares + np.vdot(gradient, point)) / 2
             gradient -= self._stacked(by_row, by_column)
             return float(value), gradient
 
-        left, right = self._sides(packed, fit.mean)
+        left, right = self._sides(packed)
         curvature = weighted(np.ones_like(packed)) + self._stacked(
             cells.times(right**2, ones=True), cells.transposed_times(left**2, ones=True)
         )
@@ -195,7 +205,7 @@ class Problem:
     def _pruned(self, fit: Completion, penalty: float) -> Completion:
         """Drop the components whose best size is zero, and leave the cells' residuals current."""
         while True:
-            squares, by_row, _ = self._cells.compare(*self._sides(self._packed(fit), fit.mean))
+            squares, by_row, _ = self._cells.compare(*self._sides(self._packed(fit)))
             pull = np.vecdot(fit.u, by_row[:, : len(fit.d)], axis=0) - penalty * np.sqrt(fit.d)
             kept = pull + fit.d**1.5 * self._overlap(fit.u, fit.v) > 0
             kept &= fit.d**2 > self._floor
@@ -239,14 +249,14 @@ def _lbfgs(
     objective: Callable[[Array], tuple[float, Array]],
     point: Array,
     scale: np.ndarray,
-    slack: float,
+    slack: Array,
     steps: int,
 ) -> tuple[Array, float, int, bool]:
-    """Descend until three steps together gain less than `slack`, in coordinates times `scale`.
+    """Descend until three steps gain less than `slack[1]`, or `slack[0]` if progress is slow.
 
-    Returns the point, its value, the passes made and whether it stopped for that reason. SciPy's
-    L-BFGS-B needs several times the memory and the time of a step. The history only proposes
-    directions, so single precision costs the answer nothing.
+    `scale` is the inverse root of the curvature. Returns the point, its value, the passes made and
+    whether it stopped for that reason. SciPy's L-BFGS-B would hold several times the memory. The
+    history only proposes directions, so single precision costs the answer nothing.
     """
     history: deque[tuple[np.ndarray, np.ndarray, float]] = deque(
         maxlen=int(np.clip(2e7 // max(point.size, 1), 2, 6))
@@ -282,6 +292,8 @@ def _lbfgs(
             reach = curve / float(np.vdot(change, change))
         point, value, gradient = trial, reached, steeper
         values.append(value)
-        if len(values) > 3 and values[-4] - value <= slack:
-            return point, value, passes, True
+        if len(values) > 3 and (gain := values[-4] - value) <= slack[0]:
+            slow = len(values) > 9 and gain > (values[-10] - values[-7]) / 3
+            if slow or gain <= slack[1]:
+                return point, value, passes, True
     return point, value, passes, False

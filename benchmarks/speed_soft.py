@@ -1,0 +1,90 @@
+"""softImpute beside R's, which stops at a higher objective in each case."""
+
+import numpy as np
+import pandas as pd
+
+import statdr as sd
+from benchmarks.harness import R, case, table
+
+FORMULA = "rating ~ user + item"
+SPARSE = "x <- Incomplete(d[, 1] + 1, d[, 2] + 1, d[, 3])"
+
+
+def ratings(count, users, items, *, rank=10, noise=0.8, skew=1.0, decay=0.85, seed=0):
+    """Return distinct ratings: effects, a decaying spectrum and noise, with unequal popularity."""
+    rng = np.random.default_rng(seed)
+    shares = [np.exp(skew * rng.standard_normal(size)) for size in (users, items)]
+    cells = np.empty(0, dtype=int)
+    while len(cells) < count:
+        i, j = (rng.choice(len(s), count // 4 + 1, p=s / s.sum()) for s in shares)
+        cells = pd.unique(np.append(cells, i * items + j))
+    i, j = np.divmod(cells[:count], items)
+    value = 3.5 + rng.normal(0, 0.4, users)[i] + rng.normal(0, 0.5, items)[j]
+    for k in range(rank):
+        value += 0.5 * decay**k * rng.standard_normal(users)[i] * rng.standard_normal(items)[j]
+    return pd.DataFrame({"user": i, "item": j, "rating": value + rng.normal(0, noise, count)})
+
+
+def one_lambda(data, rank, penalty):
+    data = data.assign(rating=data["rating"] - data["rating"].mean())
+    code = f"softImpute(x, rank.max = {rank}, lambda = {penalty})"
+    return (
+        lambda: sd.softImpute(FORMULA, data, rank_max=rank, lambda_=penalty, center=False),
+        {"R softImpute": R("softImpute", code, {"d": data}, SPARSE)},
+    )
+
+
+@case("softImpute, 1M ratings, 20,000 x 5,000, rank 15, one lambda", target=4)
+def million():
+    return one_lambda(ratings(1_000_000, 20_000, 5000, skew=0.5, seed=1), 15, 20)
+
+
+@case("softImpute, 1M ratings, 6,000 x 4,000 and skewed, rank 15, one lambda", target=4)
+def million_skewed():
+    return one_lambda(ratings(1_000_000, 6000, 4000, seed=2), 15, 20)
+
+
+@case("softImpute, 5,000 ratings, rank 5, one lambda")
+def small():
+    return one_lambda(ratings(5000, 300, 200), 5, 5)
+
+
+@case("softImpute, table of 2,000 x 200, half missing, rank 10")
+def half_missing():
+    x = table(2000, 200)
+    x = (x - x.mean()).mask(np.random.default_rng(0).random(x.shape) < 0.5)
+    return (
+        lambda: sd.softImpute(x, rank_max=10, lambda_=40, center=False),
+        {"R softImpute": R("softImpute", "softImpute(x, rank.max = 10, lambda = 40)", {"x": x})},
+    )
+
+
+@case("softImpute, 100,000 ratings, effects and lambda chosen on held-out cells")
+def tuned():
+    data = ratings(100_000, 1000, 1700)
+    code = """
+        held <- sample(nrow(d), nrow(d) / 10); i <- d[, 1] + 1; j <- d[, 2] + 1
+        centred <- function(k) biScale(Incomplete(i[k], j[k], d[k, 3]), row.scale = FALSE,
+                                       col.scale = FALSE)
+        x <- centred(-held); path <- lambda0(x) / sqrt(2)^(1:7); fit <- NULL; errors <- NULL
+        known <- held[i[held] <= nrow(x) & j[held] <= ncol(x)]
+        for (lambda in path) {
+          fit <- softImpute(x, 20, lambda, warm.start = fit)
+          errors <- c(errors, mean((impute(fit, i[known], j[known]) - d[known, 3])^2))
+        }
+        softImpute(centred(seq_along(i)), 20, path[which.min(errors)], warm.start = fit)
+    """
+    peer = R("softImpute", code, {"d": data})
+    return lambda: sd.softImpute(FORMULA, data), {"R softImpute, 7 lambdas": peer}
+
+
+@case("softImpute predict, 1M pairs, rank 10")
+def predict():
+    data = ratings(100_000, 1000, 1700)
+    fit = sd.softImpute(FORMULA, data, rank_max=10, lambda_=5, center=False)
+    pairs = pd.concat([data] * 10, ignore_index=True)
+    setup = (
+        f"{SPARSE}; fit <- softImpute(x, 10, 5); i <- rep(d[, 1] + 1, 10); j <- rep(d[, 2] + 1, 10)"
+    )
+    peer = R("softImpute", "impute(fit, i, j)", {"d": data}, setup)
+    return lambda: fit.predict(pairs), {"R impute, by position": peer}
