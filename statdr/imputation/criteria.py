@@ -1,5 +1,6 @@
 """The error of each rank, by hiding cells or by generalised cross-validation."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -8,11 +9,8 @@ import numpy as np
 from statdr.base.progress import track
 from statdr.base.types import Array, Mask, Positions
 from statdr.imputation.layout import live_columns
-from statdr.numerics.iterative import Completion, Scheme
+from statdr.numerics.iterative import Completion, Scheme, dimensions
 from statdr.numerics.threads import parallel_map
-
-THRESHOLD = 1e-2
-"""Enough for a fit whose only use is its error, which is of the order of 1."""
 
 _MAXITER = 200
 _MOST_REPEATS = 100
@@ -49,7 +47,7 @@ class Scorer:
         mean = np.where(seen, values, 0) @ self.mass / weight
         squares = np.where(seen, values - mean[:, None] * scheme.center, 0) ** 2 @ self.mass
         live = live_columns(values, scheme.center)
-        self.dimensions = live.sum() - sum(live[run].any() for run in scheme.factors)
+        self.dimensions = dimensions(live, scheme.factors)
         self.observed = (seen & live[:, None])[edges[:-1]]
         for run in scheme.factors:
             self.observed[self.owner[run.start]] = seen[run.start] & live[run].any()
@@ -95,15 +93,16 @@ class Scorer:
             batches.extend(self._batches(np.array(hidden)))
 
         add(repeats or int(np.clip(10_000 // count, 2, 20)))
-        top = len(ranks) if not search else 1
-        while True:
+        top = 1
+        for _ in track(itertools.count(), "Trying ranks", self.progress):
             errors = self._errors(batches, ranks[:top])
-            if top < len(ranks) and not _turned_up(errors):
+            if top < len(ranks) and not (search and _turned_up(errors)):
                 top += 1
             elif repeats is None and len(errors) < _MOST_REPEATS and not _is_clear(errors):
                 add(min(len(errors), _MOST_REPEATS - len(errors)))
             else:
-                return errors
+                break
+        return errors
 
     def loo(self, ranks: range, search: bool) -> Array:
         """Hide each observed cell in turn."""
@@ -139,7 +138,7 @@ class Scorer:
             if rank and spare <= 0:
                 return np.inf
             completion = Completion(self.values[None].copy(), scheme)
-            (outcome,) = completion.run(rank, min(self.threshold, 1e-6), 1000)
+            (outcome,) = completion.run(rank, self.threshold, 1000)
             filled = self.values.copy()
             np.put(filled, *completion.missing())
             misses = np.nan_to_num(self.values - outcome.model.fitted(filled.T).T) ** 2

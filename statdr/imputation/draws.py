@@ -8,6 +8,9 @@ from statdr.base.types import Array, Positions
 from statdr.imputation.layout import Incomplete, live_columns
 from statdr.numerics.gaussian import FactorNormal, FullNormal, Gaps, fit_normal
 
+_LEVEL_ROUNDS = 3
+"""EM fills dummies linearly, which biases the fit. Refitting to drawn levels wears that off."""
+
 
 class Sampler:
     """Draws completions of a table.
@@ -51,19 +54,24 @@ class Sampler:
             return self._base[self._missing], 0, True
         weights = rng.exponential(size=len(self._rows))
         weights /= weights.mean()
-        model, steps, settled = fit_normal(self._model, self._gaps, weights, self._maxiter)
-        rows, filled = self._rows.copy(), self._base.copy()
-        for levels in self._levels:
-            lacking = np.flatnonzero(self._missing[levels[0]])
-            chosen = self._draw_levels(model, rows, lacking, levels, rng)
-            filled[levels[0], lacking] = chosen == 0
+        model, gaps, filled, fits = self._model, self._gaps, self._base.copy(), []
+        for _ in range(_LEVEL_ROUNDS if self._levels else 1):
+            model, *ending = fit_normal(model, gaps, weights, self._maxiter)
+            fits.append(ending)
+            if self._levels:
+                rows = self._rows.copy()
+                for levels in self._levels:
+                    lacking = np.flatnonzero(self._missing[levels[0]])
+                    chosen = self._draw_levels(model, rows, lacking, levels, rng)
+                    filled[levels[0], lacking] = chosen == 0
+                gaps = Gaps(rows)
 
         # A fit to reweighted rows has spent twice its coefficients' worth of the residual variance.
         counts = self._gaps.seen.sum(axis=0)
         noise = counts / np.maximum(counts - model.regressors, counts / 2)
-        drawn = model.draw(Gaps(rows) if self._levels else self._gaps, noise, rng)
+        drawn = model.draw(gaps, noise, rng)
         filled[self._columns] = (drawn * self._unit + self._mean).T
-        return filled[self._missing], steps, settled
+        return filled[self._missing], max(steps for steps, _ in fits), all(done for _, done in fits)
 
     def _draw_levels(
         self,

@@ -12,7 +12,7 @@ from statdr.base.checks import counted, flag, listing, number, one_of, warn
 from statdr.base.types import Array, Mask, Positions
 from statdr.design import Design, Recipe, apply_recipe, frames, make_design
 from statdr.design.columns import is_factor, spelt
-from statdr.numerics.iterative import Scheme
+from statdr.numerics.iterative import Scheme, dimensions
 from statdr.numerics.moments import is_constant
 from statdr.tables import Table, fixed
 
@@ -116,9 +116,8 @@ class Incomplete:
         return self.values if every else np.compress(self.weights, self.values, axis=1)
 
     def dimensions(self, center: bool = True) -> int:
-        """Count the directions in which the columns can vary. A factor has one under its levels."""
-        live = live_columns(self.used, center)
-        return int(live.sum() - sum(live[run].any() for run in self.layout.factors))
+        """Count the directions in which the columns can vary."""
+        return int(dimensions(live_columns(self.used, center), self.layout.factors))
 
     def highest_rank(self, center: bool = True) -> int:
         """Return the most components that leave something to estimate the noise from."""
@@ -138,7 +137,8 @@ class Incomplete:
                 columns[j] = levels.array.take(filled[run].argmax(axis=0))
                 if j in own and own[j].dtype == levels.array.dtype:
                     columns[j][~self.missing[j]] = own[j][~self.missing[j]]
-        return frames.replace_columns(table, columns)
+        typed = {j: pd.Series(v, table.index, v.dtype, copy=True) for j, v in columns.items()}
+        return frames.replace_columns(table, typed)
 
     def scheme(
         self, *, center: Any, scale: Any, method: Any, coeff_ridge: Any, counts: bool = True

@@ -17,6 +17,9 @@ from statdr.tables import Summary, Table
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_THRESHOLDS = {"Kfold": 1e-2, "loo": 1e-3, "gcv": 1e-6}
+"""A fit whose only use is its error need be no more exact than that error is."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RankChoice(Result):
@@ -105,7 +108,7 @@ def estim_ncpPCA(
     coeff_ridge: float = 1.0,
     weights: Any = None,
     subset: Any = None,
-    threshold: float = criteria.THRESHOLD,
+    threshold: float | None = None,
     seed: Seed = 0,
     progress: bool = True,
 ) -> RankChoice:
@@ -124,8 +127,8 @@ def estim_ncpPCA(
         The repeats of Kfold. By default they go on until the choice is clear, at most 100.
     pNA : float
         The share of the observed cells that each repeat hides.
-    threshold : float
-        As in `imputePCA`, for the fits that cross-validation makes.
+    threshold : float, optional
+        As in `imputePCA`, for each fit: by default 0.01 for Kfold, 0.001 for loo, 1e-6 for gcv.
 
     Returns
     -------
@@ -133,8 +136,8 @@ def estim_ncpPCA(
 
     Examples
     --------
-    >>> sd.estim_ncpPCA(sd.data("USArrests")).ncp in (1, 2)
-    True
+    >>> sd.estim_ncpPCA(sd.data("USArrests")).ncp
+    2
     >>> sd.estim_ncpPCA(sd.data("orange"), method_cv="gcv", scale=False).ncp
     2
     """
@@ -147,10 +150,10 @@ def estim_ncpPCA(
         generator(seed),
         low=low,
         high=None if ncp_max is None else whole("ncp_max", ncp_max, low),
-        method=one_of("method_cv", method_cv, ("Kfold", "loo", "gcv")),
+        method=one_of("method_cv", method_cv, _THRESHOLDS),
         repeats=None if nbsim is None else whole("nbsim", nbsim),
         share=number("pNA", pNA, 0, 1, strict=True),
-        threshold=number("threshold", threshold),
+        threshold=None if threshold is None else number("threshold", threshold),
         progress=flag("progress", progress),
     )
 
@@ -165,10 +168,11 @@ def choose_rank(
     method: str = "Kfold",
     repeats: int | None = None,
     share: float = 0.05,
-    threshold: float = criteria.THRESHOLD,
+    threshold: float | None = None,
     progress: bool,
 ) -> RankChoice:
     """Do the work of `estim_ncpPCA`, from checked arguments."""
+    threshold = _THRESHOLDS[method] if threshold is None else threshold
     scorer = criteria.Scorer(table.used, table.layout.edges, scheme, threshold, progress)
     limit = table.highest_rank(scheme.center)
     if method == "Kfold":

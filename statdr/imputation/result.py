@@ -126,12 +126,13 @@ class Imputation(Result):
     @property
     def scores(self) -> pd.DataFrame:
         """Rows by components, before shrinkage."""
-        return self._axes.by_row(self._axes.scores[:, : self.ncp].copy())
+        return self._axes.by_row(self._axes.scores).iloc[:, : self.ncp].copy()
 
     @property
     def pve(self) -> pd.Series:
         """Each component's share of the completed table's variance, which imputing inflates."""
-        return pd.Series(self._axes.shares, self._axes.axes, name="pve").iloc[: self.ncp]
+        found, kept = self._axes.found, slice(self.ncp)
+        return pd.Series(found.variances[kept] / found.total, self._axes.axes[kept], name="pve")
 
     def predict(self, newdata: Any = None) -> pd.DataFrame:
         """Fill the missing cells of new rows from the fitted model, each row on its own.

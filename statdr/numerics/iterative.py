@@ -89,6 +89,11 @@ class LowRank:
         return filled
 
 
+def dimensions(live: Mask, factors: tuple[slice, ...]) -> Positions:
+    """Count the `live` columns, less one for each factor, whose indicators sum to 1."""
+    return live.sum(axis=-1) - sum(live[..., run].any(axis=-1) for run in factors)
+
+
 def masked_cross(weights: Array | Mask, vectors: Array) -> Array:
     """Return ``vectors.T @ diag(w) @ vectors`` for each row w of `weights`."""
     size, rank = vectors.shape
@@ -240,13 +245,14 @@ class Completion:
         gain = live * unit / scale
         total = np.vecdot(variance, gain**2)
 
-        width = live.sum(axis=1) - sum(live[:, run].any(axis=1) for run in scheme.factors)
+        width = dimensions(live, scheme.factors)
         most = max(rank + 1, min(width.max(), n - scheme.center))
         found = None
         if most >= 4 * _block(rank):
             found = _sweep(tables, mean, gain, root, rank, basis)
         if found is None:
-            standard = (tables - mean[..., None] * root) * gain[..., None]
+            standard = np.subtract(tables, np.multiply(mean[..., None], root, out=out), out=out)
+            standard *= gain[..., None]
             values, vectors = thin_svd(standard.mT, most)
             values, basis = values**2 / n, None
             scores, tail = vectors[..., :rank].mT @ standard, values[:, rank:].sum(axis=1)

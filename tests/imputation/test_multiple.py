@@ -1,0 +1,162 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from pandas.testing import assert_frame_equal
+
+import statdr as sd
+from statdr.numerics.gaussian import FactorNormal, FullNormal, Gaps, fit_normal
+from tests.imputation.holes import hidden, low_rank
+from tests.support import assert_close, texts
+
+OZONE = sd.data("ozone")
+
+
+@pytest.fixture(scope="module")
+def many():
+    return sd.MIPCA(OZONE, nboot=8)
+
+
+def test_observed_cells_stay_and_missing_ones_vary(many):
+    assert len(many.imputations) == many.nboot == 8
+    assert many.converged
+    for frame in many.imputations:
+        assert frame.notna().all().all()
+        assert_frame_equal(frame.mask(OZONE.isna()), OZONE)
+    distinct = many.tidy().groupby(["column", "row"]).value.nunique()
+    assert (distinct.drop(["vent", "pluie"]) == 8).all()
+    assert distinct["vent"].max() > 1
+
+
+def test_seeds_units_and_pickles(many):
+    handed = many.imputations[0]
+    handed.iloc[:, 0] = 0.0
+    many.imputations.clear()
+    first = pickle.loads(pickle.dumps(many)).imputations[0]
+    assert_frame_equal(sd.MIPCA(OZONE, nboot=1).imputations[0], first)
+    assert not sd.MIPCA(OZONE, nboot=1, seed=1).imputations[0].equals(first)
+    other = sd.MIPCA(OZONE.assign(T9=OZONE.T9 * 1e-12), nboot=1).imputations[0]
+    assert_frame_equal(other.assign(T9=other.T9 * 1e12), first)
+
+
+def test_the_default_rank_is_full_where_the_rows_allow(many):
+    assert many.ncp == 14
+    assert sd.MIPCA(hidden(low_rank(30, 40, 2)), nboot=2).ncp == 2
+
+
+def test_em_gives_the_closed_form_for_one_incomplete_column():
+    rows = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 4000)
+    seen = rows[:, 0] < 0.3
+    slope, level = np.polyfit(*rows[seen].T, 1)
+    noise, spread = np.var(rows[seen, 1] - slope * rows[seen, 0]), rows[:, 0].var()
+    rows[~seen, 1] = np.nan
+    model, _, settled = fit_normal(FullNormal.start(2), Gaps(rows), np.ones(4000), 100)
+    expected = [level + slope * rows[:, 0].mean(), slope * spread, noise + slope**2 * spread]
+    assert settled
+    assert_close(model.state[:, 1], expected, 5e-4)
+
+
+def test_both_models_draw_from_the_conditional_normal():
+    rng = np.random.default_rng(0)
+    mean, noise, loadings = rng.normal(size=4), rng.uniform(0.3, 1, 4), rng.normal(size=(2, 4))
+    cov = loadings.T @ loadings + np.diag(noise)
+    slopes, gap = np.linalg.solve(cov[:2, :2], cov[:2, 2:]), np.array([1.0, -2.0]) - mean[:2]
+    gaps = Gaps(np.tile([1, -2, np.nan, np.nan], (40_000, 1)))
+    for model in (
+        FullNormal(np.vstack([mean, cov])),
+        FactorNormal(np.vstack([mean, np.log(noise), loadings])),
+    ):
+        drawn = model.draw(gaps, np.ones(4), rng)[:, 2:]
+        np.testing.assert_allclose(drawn.mean(axis=0), mean[2:] + gap @ slopes, atol=0.03)
+        assert_close(np.cov(drawn.T), cov[2:, 2:] - cov[2:, :2] @ slopes, 0.03)
+        assert model.distances(gaps)[0] == pytest.approx(gap @ np.linalg.solve(cov[:2, :2], gap))
+
+
+@pytest.mark.parametrize("ncp", [None, 2])
+def test_draws_keep_the_covariance_when_cells_are_missing_at_random(ncp):
+    truth = low_rank(4000, 6, 2, noise=0.6)
+    table = hidden(truth, 0.6).where(truth.x0 > 0, truth, axis=0).assign(x0=truth.x0)
+    drawn = pd.concat(sd.MIPCA(table, ncp=ncp, nboot=3).imputations)
+    assert np.abs(drawn.corr() - truth.corr()).max().max() < 0.04
+    np.testing.assert_allclose(drawn.std(), truth.std(), rtol=0.03)
+
+
+def test_a_full_rank_slope_is_not_shrunk():
+    rng = np.random.default_rng(0)
+    cov = 0.7 ** np.abs(np.subtract.outer(range(8), range(8)))
+    table = pd.DataFrame(rng.multivariate_normal(np.zeros(8), cov, 2000)).add_prefix("x")
+    table["y"] = table.x0 - table.x2 + rng.standard_normal(2000)
+    fits = [sd.lm("y ~ .", frame) for frame in sd.MIPCA(hidden(table, 0.2), nboot=10).imputations]
+    slope = sd.pool(fits).loc["x0"]
+    assert slope.estimate == pytest.approx(1, abs=0.1)
+    assert slope.std_error > 1.15 * fits[0].coef_table().std_error["x0"]
+
+
+def test_levels_are_drawn_with_their_posterior_probabilities():
+    rng = np.random.default_rng(0)
+    codes = rng.choice(3, 6000, p=[0.6, 0.3, 0.1])
+    x = 2.0 * codes + rng.standard_normal(6000)
+    group = pd.Series(np.array(list("abc"))[codes])
+    lost = rng.random(6000) < np.where(x > 1, 0.6, 0.2)
+    drawn = pd.concat(sd.MIPCA(pd.DataFrame({"g": group.mask(lost), "x": x}), nboot=3).imputations)
+    np.testing.assert_allclose(drawn.g.value_counts(normalize=True), [0.6, 0.3, 0.1], atol=0.015)
+    np.testing.assert_allclose(drawn.groupby("g").x.mean(), [0, 2, 4], atol=0.1)
+    np.testing.assert_allclose(drawn.groupby("g").x.std(), 1, atol=0.06)
+
+
+def test_an_exact_sum_is_respected():
+    truth = low_rank(300, 3, 2).assign(total=lambda t: t.sum(axis=1))
+    drawn = sd.MIPCA(hidden(truth, 0.1), nboot=2).imputations[0]
+    assert (2 * drawn.total - drawn.sum(axis=1)).std() < 0.02 * truth.total.std()
+
+
+def test_reports(many):
+    assert many.glance().n_missing.item() == many.augment(OZONE)[".imputed"].sum() == 145
+    assert many.summary().missing["Missing"].sum() == 145
+    assert "T15" in [t.get_text() for t in texts(many.plot())]
+    with pytest.raises(ValueError, match="column must be one of"):
+        many.plot("vent")
+    with pytest.warns(UserWarning, match="2 of MIPCA's 2 fits did not converge"):
+        assert not sd.MIPCA(OZONE, nboot=2, maxiter=1).converged
+
+
+def test_pool_takes_every_kind_of_fit(many):
+    frames, formula = many.imputations, "maxO3 ~ T12 + Ne9"
+    expected = sd.pool(sd.lm(formula, d) for d in frames)
+    plain = [sm.OLS(d.maxO3, sm.add_constant(d[["T12", "Ne9"]])) for d in frames]
+    assert_close(sd.pool([model.fit() for model in plain]), expected)
+    assert_close(sd.pool([sm.OLS(m.endog, m.exog).fit() for m in plain]), expected)
+    assert_close(sd.pool([sd.pcr(formula, d) for d in frames]), expected)
+    tables = [sd.lm(formula, d).coef_table() for d in frames]
+    assert_close(sd.pool([tables[0], *(t.iloc[::-1] for t in tables[1:])]), expected)
+    multinomial = [sm.MNLogit(d.vent, sm.add_constant(d.T12)).fit(disp=0) for d in frames[:2]]
+    assert len(sd.pool(multinomial)) == 6
+
+
+@pytest.mark.parametrize("function", ["pcr", "plsr"])
+def test_pool_keeps_a_jackknifes_degrees_of_freedom(many, function):
+    fits = [getattr(sd, function)("maxO3 ~ T12 + Ne9", d, ncomp=1) for d in many.imputations]
+    assert_close(sd.pool(fits), sd.pool(fits, dfcom=9))
+
+
+def test_pool_of_identical_fits_and_of_large_samples(many):
+    fit = sd.lm("maxO3 ~ T12", many.imputations[0])
+    same = sd.pool([fit, fit])
+    assert_close(same.std_error, fit.coef_table().std_error)
+    assert_close(same.df, [110 * 111 / 113] * 2)
+    tables = [pd.DataFrame({"estimate": [x], "std_error": [1.0]}) for x in (0.0, 1.0, 2.0)]
+    assert sd.pool(tables).df.item() == pytest.approx(2 * (1 + 3 / 4) ** 2)
+
+
+def test_pool_refuses_what_it_cannot_combine(many):
+    one, other = (sd.lm(f, many.imputations[0]) for f in ("maxO3 ~ T12", "maxO3 ~ T12 + T9"))
+    with pytest.raises(ValueError, match="two fits or more"):
+        sd.pool([one])
+    with pytest.raises(ValueError, match="differ in the term 'T9'"):
+        sd.pool([one, other])
+    with pytest.raises(TypeError, match="list of fits"):
+        sd.pool(many)
+    with pytest.raises(TypeError, match="not a fitted regression"):
+        sd.pool(many.imputations)
