@@ -117,7 +117,8 @@ def fit_path(
     With `keep`, only so many columns of X are used: those most related to Y.
     """
     root, p = moments.root, moments.origin.shape[-1] - responses
-    weight, rows = np.asarray(moments.weight)[..., None], np.asarray(moments.count)[..., None]
+    weight = np.asarray(moments.weight)[..., None]
+    rows: Any = np.asarray(moments.count)[..., None]
     center, squares = moments.mean[..., :p], moments.squares[..., :p]
     constant = is_constant(center, squares, weight)
     spread = np.ones_like(center)

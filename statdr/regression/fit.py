@@ -80,8 +80,8 @@ def pcr(
     >>> fit.select_ncomp()
     1
     >>> heart = sd.pcr("AHD ~ .", sd.data("Heart"), family="binomial", scale=True, ncomp="cv")
-    >>> heart.predict(type="class").head(3).tolist()
-    ['No', 'Yes', 'Yes']
+    >>> heart.ncomp, heart.validation.loc[heart.ncomp, ["error", "auc"]].round(2).tolist()
+    (1, [0.19, 0.89])
     """
     return Request(**locals(), partial=False).fit()
 

@@ -55,7 +55,7 @@ def _areas(outcome: Outcome, predictors: Array, partition: Positions | None) -> 
     cases, controls = outcome.weights * outcome.y, outcome.weights * (1 - outcome.y)
     together = np.zeros(len(cases), dtype=int)
     folds = together if partition is None else partition
-    pairs = np.bincount(folds, cases) * np.bincount(folds, controls)
+    pairs: np.ndarray = np.bincount(folds, cases) * np.bincount(folds, controls)
     if pooling := not pairs.all():
         folds, pairs = together, np.ones(1)
     areas = np.zeros(len(predictors))

@@ -131,7 +131,7 @@ class Models(ABC):
     def is_full(self, size: int) -> bool:
         """Tell whether a model is the ordinary regression on all the predictors."""
         problem = self.problem
-        rank = len(self.path.center) if problem.partial else len(self.path.squares)
+        rank = int(self.path.used.sum()) if problem.partial else len(self.path.squares)
         return problem.keep is None and size == rank < self.total.count - 1
 
     def coefficients(self, size: int) -> Array:

@@ -124,8 +124,8 @@ class Selection(Components):
             errors = pd.Series(found.curves[name][1]) if name in found.curves else None
         if family.is_least_squares:
             null = training["msep"][:, 0]
-            squares = {"cross-validation": found and found.cv, "training": training["msep"]}
-            curves = pd.DataFrame({k: pooled(v, null) for k, v in squares.items() if v is not None})
+            held = {} if found is None else {"cross-validation": pooled(found.cv, null)}
+            curves = pd.DataFrame(held | {"training": pooled(training["msep"], null)})
             forms = {"rmsep": curves**0.5, "msep": curves, "r2": 1 - curves / curves.iloc[0, -1]}
             curves, label = forms[name], f"{name.upper().replace('2', '²')} of {self._response}"
             label = label if len(null) == 1 else f"{label.split()[0]}, standardised and pooled"

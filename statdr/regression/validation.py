@@ -43,7 +43,8 @@ class Validation:
         best = int(np.argmin(values))
         margin = 0 if method == "min" else errors if measure == "rmsep" else errors[best]
         # Perfect classifiers differ only by where their iterations stopped.
-        tie = 1e-4 if "error" in self.curves and method != "min" else 1e-12
+        loose = "error" in self.curves and method != "min" and measure != "auc"
+        tie = 1e-4 if loose else 1e-12
         rounding = tie * abs(values[0]) if np.isfinite(values[0]) else 0
         return int(min([best, *np.flatnonzero(values - margin <= values[best] + rounding)]))
 

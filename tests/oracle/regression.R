@@ -52,7 +52,7 @@ generalised <- function(table, formula, family, size) {
   on_rows <- function(rows) {
     pc <- prcomp(x[rows, ], scale. = TRUE, rank. = size)
     fit <- glm(drop(y[rows, ]) ~ pc$x, family = law, offset = offset[rows],
-               control = list(epsilon = 1e-14, maxit = 100))
+               control = list(epsilon = 1e-12, maxit = 100))
     slopes <- pc$rotation / pc$scale
     back <- rbind(c(1, -pc$center %*% slopes), cbind(0, slopes))
     list(fit = fit, back = back, coef = drop(back %*% coef(fit)), scale = pc$scale)
@@ -96,7 +96,8 @@ classes <- function(table, formula, size) {
     se = unname(sqrt(diag(vcov(fit)))), fitted = first(fitted(fit), 5))
 }
 multinomials <- list(Heart = classes("Heart", "ChestPain ~ .", 3),
-  Credit = classes("Credit", "Ethnicity ~ .", 4), wg93 = classes("wg93", "factor(A) ~ .", 3))
+  Credit = classes("Credit", "Ethnicity ~ .", 4),
+  ozone = classes("ozone", "vent ~ T9 + T12 + Ne9 + maxO3v", 2))
 
 # The lab of An Introduction to Statistical Learning, section 6.5.3, with R's folds and split.
 hitters <- na.omit(table_of("Hitters"))
