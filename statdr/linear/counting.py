@@ -119,9 +119,10 @@ def count_terms(formula: str, data: Any) -> TermCount:
     if all(not margin or margin in shapes for margin in margins):
         most = max((k for shape in shapes for _, k in shape), default=0)
         ways = [_products((widths.get(v, 1) for v in members), most) for members in labels]
+        picks = [_products([1] * len(members), most) for members in labels]
         for shape in shapes:
             order = sum(k for _, k in shape)
-            terms[order] += math.prod(math.comb(len(labels[c]), k) for c, k in shape)
+            terms[order] += math.prod(picks[c][k] for c, k in shape)
             columns[order] += math.prod(ways[c][k] for c, k in shape)
         if coded and not algebra.intercept:
             columns[1] += 1

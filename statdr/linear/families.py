@@ -94,6 +94,8 @@ class Family:
         with np.errstate(all="ignore"):
             if self.name == "gaussian":
                 return (y - mu) ** 2
+            if self.name == "Gamma":  # statsmodels clips this ratio, which stalls the steps.
+                return 2 * (y / mu - 1 - np.log(y / mu))
             possible = (mu >= 0) & (mu <= (1 if self.name == "binomial" else np.inf))
             return np.where(possible, self.statsmodels.resid_dev(y, mu) ** 2, np.nan)
 

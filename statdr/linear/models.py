@@ -101,6 +101,7 @@ def results_from_sums(
     return linear_model.RegressionResultsWrapper(results)
 
 
+@np.errstate(over="ignore")  # In the link, for separated rows.
 def glm_results(
     family: Family,
     outcome: Outcome,
@@ -152,7 +153,7 @@ def glm_results(
         endog, exog, theirs, outcome.offset, var_weights=weights, hasconst=constant
     )
     model.df_model, model.df_resid = root.shape[1] - constant, len(exog) - root.shape[1]
-    model.scaletype, model.scale, model.mu = None, scale, model.predict(params)
+    model.scaletype, model.scale, model.mu = None, scale, family.mean(solution.eta)[used]
     results = generalized_linear_model.GLMResults(
         model, params, root @ root.T, scale, use_t=family.has_dispersion, **robust
     )

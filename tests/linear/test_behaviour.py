@@ -291,3 +291,20 @@ def test_plots(kind):
     assert influence["cooksd"].idxmax() in [text.get_text() for text in axes[3].texts]
     assert not any(text.get_parse_math() for text in axes[3].texts)
     assert {"wt", "hp"} <= {text.get_text() for text in texts(fit.coefplot(ax=axes[5]))}
+
+
+def test_gamma_responses_near_zero_converge():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=500)
+    data = pd.DataFrame({"x": x, "y": rng.gamma(0.1, np.exp(2 * x))})
+    fit = sd.glm("y ~ x", data, family="Gamma")
+    assert_allclose([fit.fitted.sum(), fit.fitted @ x], [data["y"].sum(), data["y"] @ x])
+
+
+def test_far_separated_rows_raise_no_other_warning():
+    data = pd.DataFrame({"x": [-1000, -1, 1, 1000], "y": [0, 0, 1, 1]})
+    with pytest.warns(UserWarning, match="Complete separation") as caught:
+        fit = sd.glm("y ~ x", data, family="binomial")
+    assert len(caught) == 1
+    assert_allclose(fit.model.params, fit.coef())
+    assert_allclose(fit.fitted, data["y"], atol=1e-6)
