@@ -145,7 +145,7 @@ def _coding(variable: Variable, full: bool) -> tuple[Array | None, list[str]]:
         contrast = patsy.Treatment(level_text(contrast.reference))
     try:
         matrix = patsy.contrasts.code_contrast_matrix(full, list(map(level_text, levels)), contrast)
-    except (patsy.PatsyError, TypeError, ValueError, AttributeError) as error:
+    except (patsy.PatsyError, TypeError, ValueError, LookupError, AttributeError) as error:
         raise ValueError(f"The contrast of {variable.label!r} cannot be used: {error}") from None
     if len(matrix.matrix) != len(levels):
         raise ValueError(f"The contrast of {variable.label!r} needs a row for each of its levels.")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import patsy
 
+from statdr.base.checks import whole
 from statdr.design.columns import as_factor, level_text
 from statdr.design.transforms import BSplines, NaturalSplines, Poly, Remembered, Scale
 
@@ -77,6 +78,20 @@ def _summary(function: Callable[..., Any], **fixed: Any) -> Callable[..., Any]:
     return summary
 
 
+def _bounded(spline: Any) -> Any:
+    """Return one of patsy's cubic splines, refusing a `df` whose square would fill the memory."""
+
+    base: Any = spline.__patsy_stateful_transform__
+
+    class Bounded(base):
+        def memorize_chunk(self, x: Any, df: Any = None, *args: Any, **kwargs: Any) -> None:
+            super().memorize_chunk(
+                x, None if df is None else whole("df", df, 1, 1000), *args, **kwargs
+            )
+
+    return patsy.stateful_transform(Bounded)
+
+
 def _log(x: Any, base: float | None = None) -> Any:
     return np.log(_number(x)) / (1 if base is None else np.log(base))
 
@@ -86,11 +101,13 @@ def _identity(x: Any) -> Any:
 
 
 _NUMPY = "sqrt exp expm1 log2 log10 log1p abs sign floor trunc round sin cos tan tanh"
-_PATSY = "center standardize cr cc te Treatment Sum Helmert Diff Poly ContrastMatrix"
+_PATSY = "center standardize te Treatment Sum Helmert Diff Poly ContrastMatrix"
 
 FUNCTIONS: dict[str, Any] = {
     **{name: getattr(np, name) for name in _NUMPY.split()},
     **{name: getattr(patsy, name) for name in _PATSY.split()},
+    "cr": _bounded(patsy.cr),
+    "cc": _bounded(patsy.cc),
     "I": _identity,
     "offset": _identity,
     "cbind": pd.DataFrame,

@@ -132,6 +132,11 @@ class Expander:
     def _power(self, base: dict[Term, None], order: int, token: Token) -> dict[Term, None]:
         orders = range(2, min(order, len(base)) + 1)
         self._allow(sum(math.comb(len(base), k) for k in orders[:200]), token)
+        if any(len(term) > 1 for term in base):  # Products then coincide, and R's order shows.
+            terms = base
+            for _ in orders:
+                terms = {_union((a, b)): None for a in base for b in terms}
+            return terms
         groups = itertools.chain.from_iterable(itertools.combinations(base, k) for k in orders)
         return base | dict.fromkeys(map(_union, groups))
 
