@@ -171,7 +171,8 @@ def _evaluate(family: Family, x: Array, outcome: Outcome, coefficients: Array) -
 
     height = max(2**18 // max(coefficients.size, 16), 1024)
     lanes = in_lanes(lane, [slice(i, i + height) for i in range(0, len(x), height)])
-    return _Point(coefficients, eta, score, curvature, *map(sum, zip(*lanes, strict=True)))
+    totals: list[Any] = [sum(parts) for parts in zip(*lanes, strict=True)]
+    return _Point(coefficients, eta, score, curvature, *totals)
 
 
 def _guesses(family: Family, x: Array, outcome: Outcome, start: Array | None) -> Iterator[Array]:
