@@ -8,7 +8,8 @@ from imblearn.under_sampling import ClusterCentroids, RandomUnderSampler
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.impute import KNNImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import cross_validate
 from sklearn.neighbors import NearestCentroid
@@ -49,6 +50,30 @@ def screening():
 def small():
     data = sd.data("mtcars").rename(columns={"mpg": "y"})
     return both(sd.lm, data, [], LinearRegression(), "neg_mean_squared_error")
+
+
+@case("cross_validate(lm), 50,000 x 50")
+def plain():
+    data = with_response(table(50_000, 50))
+    return both(sd.lm, data, [], LinearRegression(), "neg_mean_squared_error")
+
+
+@case("cross_validate(lm), impute(3), 1,000 x 20, 10% missing")
+def imputing():
+    data = with_response(table(1000, 20, rank=3))
+    data.iloc[:, :-1] = data.iloc[:, :-1].mask(np.random.default_rng(0).random((1000, 20)) < 0.1)
+    peer = make_pipeline(KNNImputer(), LinearRegression())
+    return both(sd.lm, data, [sd.impute(3)], peer, "neg_mean_squared_error")
+
+
+@case("cross_validate().final.predict(), screen and components, 50,000 x 100")
+def predicting():
+    data = with_response(table(50_000, 100))
+    X, steps = data.drop(columns="y"), [sd.screen(50), sd.components(10)]
+    final = sd.cross_validate(sd.lm, "y ~ .", data, steps=steps, folds=2).final
+    peer = make_pipeline(SelectKBest(f_regression, k=50), PCA(10), LinearRegression())
+    peer.fit(X, data["y"])
+    return lambda: final.predict(data), {"scikit-learn": lambda: peer.predict(X)}
 
 
 @case("cross_validate(lm), 10 components of 50,000 x 100")

@@ -1,5 +1,7 @@
 """Metrics fold by fold."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -23,7 +25,7 @@ def draw_folds(
     ax = canvas(ax, (6.5, 1.5 + 0.45 * count))
     y = np.arange(count)
     spread = np.linspace(-0.2, 0.2, len(folds))[:, None] + y
-    style = {"linestyle": "none", "clip_on": False}
+    style: dict[str, Any] = {"linestyle": "none", "clip_on": False}
     handles = [
         *ax.plot(
             folds.to_numpy().ravel(), spread.ravel(), "o", color=GREY, alpha=0.45, ms=4, mew=0
@@ -37,6 +39,6 @@ def draw_folds(
     if not folds.min(axis=None) < 0 and ax.get_xlim()[0] > 0:
         ax.set_xlim(left=0)
     labels = ["One fold", "Estimate", "No information"]
-    legend(ax, handles, labels, loc="center left", bbox_to_anchor=(1, 0.5))
+    legend(ax, handles, labels, loc="center left", bbox_to_anchor=(1, 0.5), labelspacing=1.3)
     titles(ax, xlabel, title=title)
     return ax

@@ -91,7 +91,7 @@ def _exemplars(points: Array, count: int, rng: np.random.Generator) -> Positions
             break
         cluster, sizes = nearest, np.bincount(nearest, minlength=count)[:, None]
         sums = csc_array((np.ones(n), cluster, np.arange(n + 1)), (count, n)) @ points
-        np.divide(sums, sizes, out=centres, where=sizes > 0)
+        np.divide(np.asarray(sums), sizes, out=centres, where=sizes > 0)
     # Both rows of a cluster of two are equally near, and rounding must not choose between them.
     gaps = np.sum((points - centres[cluster]) ** 2, axis=1).astype(np.float32)
     order = np.argsort(gaps, kind="stable")

@@ -67,7 +67,8 @@ def partitions(
     ----------
     segments : int, list of arrays, or splitter
         A number of random folds; the positions held out in each fold; or an object with
-        scikit-learn's ``split``. Given folds must hold out every row once, or once in each repeat.
+        scikit-learn's ``split``, or the pairs that it yields. Given folds must hold out every row
+        once, or once in each repeat.
     n : int
         The rows to be fitted.
     repeats : int
@@ -94,11 +95,14 @@ def partitions(
         raise ValueError(f"repeats needs random folds: give {name} as a count.")
     if hasattr(segments, "split"):
         y = np.zeros(n) if strata is None else strata
-        splits = list(segments.split(np.empty((n, 0)), y, *([] if groups is None else [groups])))
-        if any(len(train) + len(test) != n for train, test in splits):
+        segments = segments.split(np.empty((n, 0)), y, *([] if groups is None else [groups]))
+    segments = list(segments) if np.iterable(segments) else []
+    if segments and all(map(_is_pair, segments)):
+        sizes = (n,) if kept is None else (n, kept[1])
+        if any(len(train) + len(test) not in sizes for train, test in segments):
             raise ValueError(f"{name} must train on all the rows that it does not hold out.")
-        segments = [test for _, test in splits]
-    held = [np.asarray(fold) for fold in segments] if np.iterable(segments) else []
+        segments = [test for _, test in segments]
+    held = [np.asarray(fold) for fold in segments]
     if not held or any(fold.ndim != 1 or fold.dtype.kind not in "iu" for fold in held):
         raise TypeError(
             f"{name} must be a count, a list of arrays of row positions, or a splitter."
@@ -118,6 +122,10 @@ def partitions(
                 "use a splitter that keeps groups whole."
             )
     return found
+
+
+def _is_pair(fold: Any) -> bool:
+    return isinstance(fold, tuple) and len(fold) == 2 and np.ndim(fold[0]) == 1
 
 
 def _given(held: list[Positions], n: int, name: str, needed: Positions) -> list[Positions]:

@@ -8,10 +8,11 @@ from statdr.base.types import Array, Positions
 
 _FLOOR = 1e-3
 """Added to probabilities that are calibrated, since a forest's or a vote's may be exactly 0."""
-_SLOPES = 0.05, 20.0
+_LEAST_SLOPE = 0.05
 """A positive slope keeps the order of the rows, so a threshold on one scale is one on the other."""
 _PRIOR_VARIANCE = 4.0
 """Of the slope about 1, which keeps it finite when the classes separate."""
+_NEWTON_STEPS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +25,9 @@ class Correction:
 
     def __call__(self, probabilities: Array) -> Array:
         """Correct probabilities, rows by classes."""
-        odds = np.exp(self.shifts) * (probabilities + self.floor) ** self.slope
-        return odds / odds.sum(axis=1, keepdims=True)
+        eta = self.slope * _logs(probabilities, self.floor) + self.shifts[:, None]
+        odds = np.exp(eta - eta.max(axis=0))
+        return (odds / odds.sum(axis=0)).T
 
     @property
     def calibrated(self) -> bool:
@@ -52,28 +54,49 @@ def fit_correction(
     This is maximum likelihood, so the corrected probabilities of those rows average to the
     prevalence of each class.
     """
-    from scipy.optimize import minimize
-
     floor = _FLOOR if calibrate else 0.0
-    logs = np.log(np.maximum(probabilities.T + floor, 1e-300), order="C")
+    logs = _logs(probabilities, floor)
     n, share = len(classes), mass / mass.sum()
     prevalence = np.bincount(classes, share, len(logs))
-    own = share @ logs[classes, np.arange(n)]
+    own, prior = np.sum(share * logs[classes, np.arange(n)]), 1 / (_PRIOR_VARIANCE * n)
 
-    def loss(theta: Array) -> tuple[float, Array]:
-        slope, shifts = theta[0], theta[1:]
-        eta = slope * logs + shifts[:, None]
+    def at(theta: Array) -> tuple[float, Array]:
+        eta = theta[0] * logs + theta[1:, None]
         top = eta.max(axis=0)
         odds = np.exp(eta - top)
         total = odds.sum(axis=0)
-        odds *= share / total
-        pull = (slope - 1) / (_PRIOR_VARIANCE * n)
-        value = share @ (np.log(total) + top) - slope * own - prevalence @ shifts
-        gradient = np.append(np.sum(odds * logs) - own + pull, odds.sum(axis=1) - prevalence)
-        return value + pull * (slope - 1) / 2, gradient
+        loss = np.sum(share * (np.log(total) + top)) - theta[0] * own - prevalence @ theta[1:]
+        return loss + prior * (theta[0] - 1) ** 2 / 2, odds / total
 
-    bounds = [_SLOPES if calibrate else (1, 1), *((s - 30, s + 30) for s in start.shifts)]
-    options = {"ftol": 0.0, "gtol": 1e-3 * prevalence[prevalence > 0].min() / np.sqrt(n)}
     theta = np.append(1.0, start.shifts)
-    theta = minimize(loss, theta, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    loss, p = at(theta)
+    for _ in range(_NEWTON_STEPS):
+        weighted, mean = p * share, np.sum(p * logs, axis=0)
+        fitted, gaps = weighted.sum(axis=1), logs - mean
+        gradient = np.append(
+            np.sum(share * mean) - own + prior * (theta[0] - 1), fitted - prevalence
+        )
+        hessian = np.diag(np.append(np.sum(weighted * gaps**2) + prior, fitted))
+        hessian[1:, 1:] -= np.einsum("ik,jk->ij", weighted, p)
+        hessian[0, 1:] = hessian[1:, 0] = np.sum(weighted * gaps, axis=1)
+        free = np.append(calibrate and (theta[0] > _LEAST_SLOPE or gradient[0] < 0), prevalence > 0)
+        step, damped = np.zeros(len(theta)), hessian + 1e-6 * prior * np.eye(len(theta))
+        step[free] = -np.linalg.solve(damped[np.ix_(free, free)], gradient[free])
+        if -gradient @ step < 1e-8 / n:
+            break
+        step /= max(1, np.abs(step).max() / 4)
+        if theta[0] + step[0] < _LEAST_SLOPE < theta[0]:
+            step *= (_LEAST_SLOPE - 1e-12 - theta[0]) / step[0]
+        for _ in range(30):
+            trial = theta + step
+            trial[0] = max(trial[0], _LEAST_SLOPE)
+            if (found := at(trial))[0] <= loss:
+                break
+            step /= 2
+        theta, (loss, p) = trial, found
     return Correction(theta[1:], float(theta[0]), floor)
+
+
+def _logs(probabilities: Array, floor: float) -> Array:
+    """Return the logarithms, classes by rows."""
+    return np.log(np.maximum(probabilities.T + floor, 1e-300), order="C")

@@ -65,8 +65,8 @@ class Chain(HoldsFunctions, Result):
         """
         kinds = ("response",) if self.classes is None else ("response", "class")
         labels = one_of("type", type, kinds) == "class"
-        table = as_frame(newdata.to_frame().T if isinstance(newdata, pd.Series) else newdata)
-        table = table.infer_objects()
+        one_row = isinstance(newdata, pd.Series)
+        table = as_frame(newdata.to_frame().T.infer_objects() if one_row else newdata, "newdata")
         design = apply_recipe(self._recipe, table, keep_missing=self._fills_missing)
         if not len(design.rows):
             output = Output(np.empty(0, dtype=float if self.classes is None else int))

@@ -1,6 +1,7 @@
 """``cross_validate``."""
 
 import re
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from statdr.base.types import Positions, Seed
 from statdr.design import Design, make_design
 from statdr.design.columns import spelt
 from statdr.design.frames import is_column_name
+from statdr.numerics.threads import serial_blas
 from statdr.sampling.folds import partitions
 from statdr.validation.calibration import Correction
 from statdr.validation.learners import (
@@ -98,7 +100,7 @@ def cross_validate(
     >>> loans, steps = sd.data("Default"), [sd.rebalance("over")]
     >>> cv = sd.cross_validate(sd.glm, "default ~ .", loans, steps=steps, family="binomial")
     >>> cv.metrics[["auc", "sensitivity", "mean_probability"]].round(2).tolist()
-    [0.95, 0.9, 0.03]
+    [0.95, 0.89, 0.03]
     """
     steps, rng, learner = read_steps(steps), generator(seed), read_learner(fit, fit_args)
     reserved = list(filter(is_column_name, (groups, weights, subset)))
@@ -118,7 +120,10 @@ def cross_validate(
         kept=(rows.positions, len(rows.source)),
         name="folds",
     )
-    held, corrections = _hold_out(procedure, splits, rng, flag("progress", progress))
+    # On a narrow table our fits make short BLAS calls, which waking its threads only delays.
+    narrow = isinstance(learner, FormulaLearner) and learner.is_ours and design.shape[1] <= 200
+    with serial_blas() if narrow else nullcontext():
+        held, corrections = _hold_out(procedure, splits, rng, flag("progress", progress))
     final = Final(procedure, int(rng.integers(2**63)))
     if _is_foreign(learner) or reads_callers_names(design.recipe):
         final.chain()  # Later, the user's functions might read other values than they do now.

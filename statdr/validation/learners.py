@@ -97,7 +97,7 @@ class FormulaLearner:
         name = y.name
         while name in X.columns:
             name = f"{name}_"
-        plain = is_factor(y) and y.cat.categories.dtype.kind in "bi"
+        plain = is_factor(y) and set(y.array.categories) == {0, 1}
         data = self.newdata(X, offset).copy(deep=False)
         data[name] = y.array if is_factor(y) and not plain else np.asarray(y)
         formula = f"{_term(name)} ~ {' + '.join(terms) or 1}{'' if intercept else ' - 1'}"
@@ -120,11 +120,13 @@ class FormulaLearner:
         values = np.ravel(found)
         if len(values) != len(newdata):
             raise _shape_error(found, len(newdata))
-        are_classes = values.dtype.kind != "f" or (
-            classes.dtype.kind in "fi" and set(classes) != {0, 1} and np.isin(values, classes).all()
-        )
-        if are_classes:
+        numbered = classes.dtype.kind in "fi" and set(classes) != {0, 1}
+        if values.dtype.kind != "f" or (
+            numbered and not hasattr(model, "family") and np.isin(values, classes).all()
+        ):
             return Output(_codes(values, classes))
+        if _models_first_level(model, classes):
+            values = 1 - values
         linear = _family_name(getattr(model, "family", None)) == "gaussian"
         if len(classes) > 2 or (not linear and np.any((values < 0) | (values > 1))):
             raise ValueError(
@@ -192,7 +194,7 @@ class EstimatorLearner:
 
     @cached_property
     def _holds_pipeline(self) -> bool:
-        options = getattr(self.estimator, "get_params", dict)()
+        options: dict[str, Any] = getattr(self.estimator, "get_params", dict)()
         return any(name.rpartition("__")[2] == "steps" for name in options)
 
     def predict(self, model: Any, newdata: Any, classes: pd.Index | None) -> Output:
@@ -256,6 +258,14 @@ def has_binomial_family(model: Any) -> bool:
     inner = model if hasattr(model, "family") else getattr(model, "model", None)
     named = _family_name(getattr(inner, "family", None)) in _CLASSIFYING
     return named or type(inner).__name__ in ("Logit", "Probit", "MNLogit")
+
+
+def _models_first_level(model: Any, classes: pd.Index) -> bool:
+    """Tell whether this is statsmodels' fit to two levels, which takes its first for success."""
+    if not type(model).__module__.startswith("statsmodels."):
+        return False
+    names = model.model.endog_names
+    return isinstance(names, list) and names[0].endswith(f"[{classes[0]}]")
 
 
 def _family_name(family: Any) -> str:

@@ -81,7 +81,7 @@ class Procedure:
             return chain, design
         true = task.totals(rows)
         weights = None if task.weights is None else task.weights[origin]
-        correction = odds_shift(true, np.bincount(y.array.codes, weights, len(true)))
+        correction = odds_shift(true, np.bincount(y.array.codes, weights, len(true)).astype(float))
         if inner is not None and inner[1].scores is not None:
             seen, calibrate = inner[0], not self.logistic
             correction = fit_correction(
@@ -102,7 +102,8 @@ class Procedure:
         return output
 
     def _columns(self, design: Design, rows: Positions) -> pd.DataFrame:
-        values = self.task.values[rows] if design is self.task.design else design.matrix.read(rows)
+        task = self.task
+        values = task.row_major.take(rows, 0) if design is task.design else design.matrix.read(rows)
         return pd.DataFrame(values, design.rows.index.take(rows), design.columns, copy=False)
 
     def _prepare(
@@ -114,7 +115,7 @@ class Procedure:
         follow = bool(self.by_row) or design.offset is not None
         for template in self.steps:
             step = fresh(template, rng)
-            context = {"seed": int(rng.integers(2**31))}
+            context: dict[str, Any] = {"seed": int(rng.integers(2**31))}
             context |= {} if task.weights is None else {"weights": task.weights[origin]}
             if not hasattr(step, "resample"):
                 fitted.append(_call(step.fit, X, y, context))
@@ -145,7 +146,7 @@ class Procedure:
         for training, held in splits:
             fitted = self.fit(training, int(rng.integers(2**63)), correct=False)
             output = self.predict(*fitted, held)
-            if not output.probabilities:
+            if output.scores is None or not output.probabilities:
                 return held, output
             scores.append(output.scores)
         seen = np.concatenate([held for _, held in splits])

@@ -77,8 +77,9 @@ class Rebalance:
             return X.take(rows), y.take(rows)
         starts, ends, way = smote_pairs(points, classes, self.neighbors, rng)
         rows = np.concatenate([np.arange(len(X)), np.where(way < 0.5, starts, ends)])
-        real = X.iloc[:, smooth].to_numpy(dtype=float)
-        made = np.vstack([real, real[starts] + way[:, None] * (real[ends] - real[starts])])
+        real = X.iloc[:, smooth].to_numpy(dtype=float).T
+        first, last = real.take(starts, axis=1), real.take(ends, axis=1)
+        made = np.hstack([real, first + way * (last - first)]).T
         if smooth.all():
             return pd.DataFrame(made, X.index.take(rows), X.columns, copy=False), y.take(rows)
         columns = dict(zip(np.flatnonzero(smooth), made.T, strict=True))
@@ -90,7 +91,7 @@ class Rebalance:
         Two rows that differ in a category are about one standard deviation apart.
         """
         numeric = np.array([dtype.kind in "fiu" for dtype in X.dtypes], dtype=bool)
-        values = complete_values(X.iloc[:, numeric], self)
+        values = np.asfortranarray(complete_values(X.iloc[:, numeric], self))
         low, high, mean = values.min(axis=0), values.max(axis=0), values.mean(axis=0)
         discrete = ((values == low) | (values == high)).all(axis=0)
         discrete |= X.columns[numeric].isin(categorical)

@@ -164,10 +164,9 @@ class CrossValidation(Result):
         shown = table if self._count < len(self._rows) else table[["estimate", "baseline"]]
         if self.classes is None:  # The metrics differ in their units, so each has its own format.
             shown = shown.apply(lambda row: pd.Series(significant()([*row]), row.index), axis=1)
-        headers = {"fold_sd": "fold SD", "fold_min": "fold min", "fold_max": "fold max"}
         return Summary(
-            f"{head}\n{self._folds_text()}; {self._rows.describe()}",
-            Table("metrics", table, "Held-out rows:", fixed(4), headers=headers, shown=shown),
+            f"{head}\n{self._folds_text().capitalize()}; {self._rows.describe()}",
+            Table("metrics", table, "Held-out rows:", fixed(4), shown=shown),
             " ".join(self._notes()),
             self._correction_text(),
         )
@@ -192,7 +191,7 @@ class CrossValidation(Result):
             self.metrics[names],
             self.baseline[names],
             xlabel=f"Held-out rows of {self._about.response}",
-            title=self._folds_text(),
+            title=self._folds_text().capitalize(),
             ax=ax,
         )
 
@@ -238,7 +237,7 @@ class CrossValidation(Result):
             f"{self._count:,} {self._about.folds} folds{' of whole groups' * self._about.grouped}"
         )
         if self._count == len(self._rows):
-            text = "Leave-one-out"
+            text = "leave-one-out"
         return text + f", repeated {len(self._repeats)} times" * (len(self._repeats) > 1)
 
     def _notes(self) -> list[str]:

@@ -63,8 +63,8 @@ def impute(ncp: int | str = "cv", **options: Any) -> "Impute":
     --------
     >>> ozone = sd.data("ozone")
     >>> cv = sd.cross_validate(sd.lm, "maxO3 ~ T9 + T12 + Ne9", ozone, steps=[sd.impute(1)])
-    >>> len(cv.predictions) == ozone["maxO3"].count()
-    True
+    >>> len(cv.predictions), len(ozone[["maxO3", "T9", "T12", "Ne9"]].dropna())
+    (99, 73)
     """
     from statdr.imputation import imputePCA
 

@@ -86,7 +86,7 @@ class Task:
             )
         return replace(self, y=y)
 
-    @property
+    @cached_property
     def classes(self) -> pd.Index | None:
         """The response's levels, or None in regression."""
         return self.y.cat.categories if is_factor(self.y) else None
@@ -104,11 +104,17 @@ class Task:
     @cached_property
     def values(self) -> Array:
         """The design's matrix, with its terms learnt from all rows."""
-        return np.ascontiguousarray(self.design.matrix.read())
+        return self.design.matrix.read()
+
+    @cached_property
+    def row_major(self) -> Array:
+        """The same values, laid out so that rows are quick to take."""
+        return np.ascontiguousarray(self.values)
 
     def totals(self, rows: Positions) -> Array:
         """Return the weight of each class in some rows."""
-        return np.bincount(self.target[rows], self.mass[rows], len(self.y.cat.categories))
+        size = len(self.y.array.categories)
+        return np.bincount(self.target[rows], self.mass[rows], size).astype(float)
 
     def check_classes(self, training: Positions, fold: str) -> None:
         """Refuse training rows that are all of one class."""

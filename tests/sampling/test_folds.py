@@ -46,6 +46,7 @@ def test_repeats_of_grouped_folds_differ():
 def test_splitters():
     (folds,) = partitions(KFold(3), 6, rng=RNG(0))
     assert folds.tolist() == [0, 0, 1, 1, 2, 2]
+    assert np.array_equal(partitions(KFold(3).split(range(6)), 6, rng=RNG(0)), [folds])
     assert len(partitions(RepeatedKFold(n_splits=3, n_repeats=4), 9, rng=RNG(0))) == 4
     groups = np.array([0, 1, 2, 0, 1, 2])
     (folds,) = partitions(GroupKFold(3), 6, rng=RNG(0), groups=groups)

@@ -14,6 +14,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict, c
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from statsmodels.genmod.families import Binomial
 
 import statdr as sd
 from tests.support import assert_close, texts
@@ -69,9 +70,11 @@ def test_regression_metrics(weighted):
     given = {"sample_weight": w}
     theirs = cross_val_predict(Ridge(), CARS[["wt", "hp"]], CARS["mpg"], params=given)
     assert_close(cv.predictions, theirs, 1e-10)
-    for name, f in dict(
-        mse=sk.mean_squared_error, mae=sk.mean_absolute_error, r2=sk.r2_score
-    ).items():
+    for name, f in [
+        ("mse", sk.mean_squared_error),
+        ("mae", sk.mean_absolute_error),
+        ("r2", sk.r2_score),
+    ]:
         assert cv.metrics[name] == pytest.approx(f(CARS["mpg"], theirs, **given), 1e-10)
 
 
@@ -132,6 +135,8 @@ def test_several_classes_keep_their_own_order():
         (sd.pcr, "am ~ drat", {"family": "binomial"}),
         (lambda f, d: sd.glm(f, d, family="binomial"), "am ~ drat", {}),
         (lambda f, d: smf.logit(f, d).fit(disp=0), "am ~ drat", {}),
+        (lambda f, d: smf.glm(f, d, family=Binomial()).fit(), "C(am + 1) ~ drat", {}),
+        (sd.glm, "factor(am + 1) ~ drat", {"family": Binomial()}),
         (LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12), "am ~ drat", {}),
     ],
 )

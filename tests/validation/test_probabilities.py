@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from scipy.special import expit, logit
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, logit, softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
@@ -68,6 +70,17 @@ def test_calibration_is_logistic_regression_on_the_log_odds():
     found = fit_correction(both, y, np.ones(len(p)), Correction(np.zeros(2)), calibrate=True)
     frame = pd.DataFrame({"y": y, "x": np.log((p + 1e-3) / (1.001 - p))})
     assert_close(found(both)[:, 1], smf.logit("y ~ x", frame).fit(disp=0).predict(), 1e-3)
+
+
+@given(st.integers(0, 999), st.integers(2, 4), st.floats(-30, 30), st.booleans())
+def test_a_correction_matches_the_prevalence_and_keeps_the_order(seed, size, signal, calibrate):
+    rng = np.random.default_rng(seed)
+    y = np.append(np.arange(size), rng.binomial(size - 1, 0.1, 80))
+    p = softmax(signal * np.eye(size)[y] + rng.normal(size=(len(y), size)), axis=1)
+    mass = rng.uniform(0.5, 2, len(y))
+    found = fit_correction(p, y, mass, Correction(np.zeros(size)), calibrate=calibrate)
+    assert found.slope > 0
+    assert_close(mass @ found(p), np.bincount(y, mass), 1e-4)
 
 
 @pytest.mark.parametrize(
