@@ -69,11 +69,7 @@ class Counts:
             values = self.values.copy()
             values.data /= np.repeat(sums, np.diff(values.indptr))
             return SparseMatrix(values)
-        out = np.empty_like(self.values, dtype=float)
-        parallel_map(
-            lambda cut: np.divide(self.values[cut], sums[cut[0], None], out=out[cut]), _cuts(out)
-        )
-        return Matrix([out])
+        return _Profiles(self.values, *self.margins) if len(sums) else Matrix([self.values])
 
     def filled_profiles(self) -> tuple[Mask, Matrix]:
         """Return which rows are not empty, and their profiles."""
@@ -102,11 +98,35 @@ class Counts:
         )
 
 
-def _cuts(values: np.ndarray) -> list[tuple[slice, slice]]:
-    """Cut an array into cache-sized pieces that are contiguous in memory."""
-    if values.strides[1] < values.strides[0]:
-        return [(rows, slice(None)) for rows in Matrix([values]).blocks(1)]
-    return [(slice(None), columns) for columns in Matrix([values.T]).blocks(1)]
+class _Profiles(Matrix):
+    """Dense row profiles, whose moments by mass are taken in the pass that makes them."""
+
+    def __init__(self, counts: np.ndarray, rows: Array, columns: Array) -> None:
+        out = np.empty_like(counts, dtype=float)
+        by_rows = out.strides[1] < out.strides[0]
+
+        def fill(cut: slice) -> Array:
+            if by_rows:
+                block = counts[cut].astype(float, copy=False)
+                return np.einsum("ij,ij->j", np.divide(block, rows[cut, None], out=out[cut]), block)
+            block = counts.T[cut].astype(float, copy=False)
+            return np.vecdot(np.divide(block, rows, out=out.T[cut]), block)
+
+        parts = parallel_map(fill, Matrix([out if by_rows else out.T]).blocks(8))
+        super().__init__([out])
+        self._sums = rows, columns, np.sum(parts, axis=0) if by_rows else np.hstack(parts)
+
+    def column_moments(self, weights: Array | None) -> tuple[Array, Array]:
+        """Return each column's weighted mean, and its sum of squares about that mean."""
+        rows, mean, second = (sums / self._sums[0].sum() for sums in self._sums)
+        squares = second - mean**2
+        if (
+            weights is not None
+            and np.array_equal(weights, rows)
+            and np.all(squares >= 1e-3 * second)
+        ):
+            return mean, squares
+        return super().column_moments(weights)
 
 
 def _scan(values: np.ndarray) -> tuple[float, Array, Array]:

@@ -16,7 +16,7 @@ from statdr.correspondence.simple import CA, Side
 from statdr.correspondence.solve import TIE, axis_names, over, settled
 from statdr.correspondence.tabulate import cross_tabulate
 from statdr.design import Rows, make_design
-from statdr.numerics.decompose import Decomposition, decompose
+from statdr.numerics.decompose import Decomposition, decompose_with_scores
 from statdr.numerics.matrix import Matrix
 from statdr.ordination import Ordination
 
@@ -52,7 +52,7 @@ def ca(
     weights : array or column name, optional
         With a formula, how much each row of `data` counts.
     subset, na_action
-        As in `prcomp`.
+        As in `prcomp`, for the rows of `data` or of a dense table. ``"exclude"`` is ``"omit"``.
 
     Returns
     -------
@@ -87,7 +87,10 @@ def ca(
     by_column = _side(table, columns, extra_columns, rows, "column")
 
     sums, profiles = active.margins[0], active.profiles()
-    found = settled(_decompose_table(active, profiles, nd))
+    found, scores = _decompose_table(active, profiles, nd)
+    raw, found = found, settled(found)
+    if scores is not None:
+        scores = scores @ (raw.vectors.T @ found.vectors)
     axes = Ordination(
         found,
         active.columns,
@@ -95,6 +98,7 @@ def ca(
         Rows(table.rows, None if rows.all() else np.flatnonzero(rows)),
         profiles,
         sums / sums.sum(),
+        known_scores=scores,
     )
     counts = all(np.array_equal(margin, np.round(margin)) for margin in active.margins)
     return CA(axes, by_row, by_column, float(sums.sum()), counts, table.dropped, formula)
@@ -112,20 +116,25 @@ def _side(table: Counts, active: Mask, supplementary: Mask, across: Mask, noun: 
     return Side(labels, active, shown, profiles if np.any(shown & ~active) else None)
 
 
-def _decompose_table(table: Counts, profiles: Matrix, nd: int | None) -> Decomposition:
-    """Find the principal axes of the row profiles, by mass and in the chi-square metric."""
+def _decompose_table(
+    table: Counts, profiles: Matrix, nd: int | None
+) -> tuple[Decomposition, Array | None]:
+    """Find the principal axes of the row profiles, by mass and in the chi-square metric.
+
+    The scores come too, where the solver found them on its way.
+    """
     n, p = profiles.shape
     rows, columns = (sums / sums.sum() for sums in table.margins)
     if not (table.sparse and n < p):
         rank = min(n - 1, p - 1, nd or p)
-        return decompose(profiles, _chi_square_metric, weights=rows, rank=rank)
+        return decompose_with_scores(profiles, _chi_square_metric, rows, 1.0, rank)
     # A wide table would be read whole, so analyse its transpose and carry the axes over.
     flipped = table.transposed()
     others = flipped.profiles()
-    found = _decompose_table(flipped, others, nd)
+    found = _decompose_table(flipped, others, nd)[0]
     vectors = over(found.project(others), np.sqrt(found.variances)) * np.sqrt(columns)[:, None]
     inertias = columns * others.row_squares(found.center, found.scale)
-    return Decomposition(columns, np.sqrt(columns), found.variances, vectors, inertias)
+    return Decomposition(columns, np.sqrt(columns), found.variances, vectors, inertias), None
 
 
 def _chi_square_metric(mean: Array, _squares: Array) -> tuple[Array, Array]:
@@ -186,7 +195,7 @@ def mca(
                 'method="indicator".'
             )
         axes = replace(axes, found=axes.found.first(kept), axes=axes.axes[:kept])
-    return MCA(axes, design.recipe, variables, method)
+    return MCA(axes, design, variables, method)
 
 
 def famd(
@@ -227,4 +236,4 @@ def famd(
     options = {"weights": weights, "subset": subset, "na_action": na_action}
     design = make_design(x, data, factors="indicators", **options)
     variables = Variables.of(design)
-    return FAMD(analyse(design, variables, nd, 1), design.recipe, variables)
+    return FAMD(analyse(design, variables, nd, 1), design, variables)

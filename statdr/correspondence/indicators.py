@@ -16,7 +16,9 @@ from statdr.design.coding import CodedTerm
 from statdr.design.columns import as_factor, clean, spelt
 from statdr.design.frames import as_frame, replace_columns
 from statdr.numerics.decompose import decompose
-from statdr.numerics.moments import is_constant
+from statdr.numerics.matrix import Matrix
+from statdr.numerics.moments import Cross, group_moments, is_constant
+from statdr.numerics.sparse import SparseMatrix
 from statdr.ordination import Ordination
 
 
@@ -50,6 +52,9 @@ class Variables:
                 widths += [1] * len(term.names)
                 factors += [False] * len(term.names)
             elif len(term.factors) == 1:
+                table = term.factors[0][1]
+                if table is None or not np.all(table[:-1] == np.eye(len(term.names), dtype=bool)):
+                    raise ValueError(f"{term.label}: this method uses indicators, not contrasts.")
                 names.append(term.label)
                 widths.append(len(term.names))
                 factors.append(True)
@@ -66,9 +71,14 @@ class Variables:
         """The number of columns, less one for each factor."""
         return len(self.numbers) - len(np.unique(self.numbers[self.categorical]))
 
+    @property
+    def starts(self) -> Positions:
+        """The position of each variable's first column."""
+        return np.flatnonzero(np.diff(self.numbers, prepend=-1))
+
     def sums(self, values: Array) -> Array:
         """Add up the rows of `values` that belong to each variable."""
-        return np.add.reduceat(values, np.flatnonzero(np.diff(self.numbers, prepend=-1)))
+        return np.add.reduceat(values, self.starts)
 
 
 def categorical_design(x: Any, data: Any, **options: Any) -> Design:
@@ -89,6 +99,19 @@ def categorical_design(x: Any, data: Any, **options: Any) -> Design:
     return make_design(*((frame,) if data is None else (x, frame)), factors="indicators", **options)
 
 
+def indicator_matrix(design: Design, variables: Variables) -> Matrix:
+    """Return the design's matrix: a sparse one, if it is all indicators and few of them are 1."""
+    (n, p), q = design.shape, len(variables.names)
+    if not variables.categorical.all() or p < 12 * q:
+        return design.matrix
+    from scipy import sparse
+
+    terms = [term for term in design.recipe.layout if isinstance(term, CodedTerm)]
+    codes = np.column_stack([design.values[term.factors[0][0]].codes for term in terms])
+    cells = (codes + variables.starts).ravel()
+    return SparseMatrix(sparse.csr_array((np.ones(n * q), cells, q * np.arange(n + 1)), (n, p)))
+
+
 def analyse(design: Design, variables: Variables, nd: int | None, spread: int) -> Ordination:
     """Decompose numbers at unit variance beside indicators over ``sqrt(spread * share)``."""
     n = len(design.rows)
@@ -106,11 +129,13 @@ def analyse(design: Design, variables: Variables, nd: int | None, spread: int) -
         return mean, np.sqrt(np.where(variables.categorical, spread * mean, squares / weight))
 
     rank = max(1, min(n - 1, variables.freedom, nd or n))
+    matrix = indicator_matrix(design, variables)
     found = settled(
-        decompose(design.matrix, standardize, weights=design.weights, divisor=weight, rank=rank)
+        decompose(matrix, standardize, weights=design.weights, divisor=weight, rank=rank)
     )
+    source = matrix if isinstance(matrix, SparseMatrix) else design
     return Ordination(
-        found, design.columns, axis_names(found), design.rows, design, design.weights, weight
+        found, design.columns, axis_names(found), design.rows, source, design.weights, weight
     )
 
 
@@ -122,8 +147,14 @@ def cross_squares(axes: Ordination, columns: Mask) -> Array:
     found = axes.found
     if axes.is_complete:
         return found.vectors[columns] ** 2 @ found.variances**2
-    chosen = np.flatnonzero(columns)
-    picks = np.zeros((len(columns), len(chosen)))
-    picks[chosen, np.arange(len(chosen))] = 1 / found.scale[chosen]
-    cross = axes.matrix.gram_product(picks, found.center, axes.weights, implicit=False)
-    return np.sum((cross / (found.scale[:, None] * axes.divisor)) ** 2, axis=0)
+    matrix, chosen = axes.matrix, np.flatnonzero(columns)
+    if isinstance(matrix, SparseMatrix):
+        weights = 1.0 if axes.weights is None else axes.weights[:, None]
+        counts = (matrix.values.T @ (matrix.values * weights)).toarray()
+        cross = counts - axes.divisor * np.outer(found.center, found.center)
+    elif columns.all():
+        cross = group_moments(Cross, matrix, axes.weights)[0].scatter
+    else:
+        picks = (np.arange(len(columns))[:, None] == chosen).astype(float)
+        cross = matrix.gram_product(picks, found.center, axes.weights, implicit=False)
+    return found.scale**-2.0 @ cross**2 / (found.scale[chosen] * axes.divisor) ** 2

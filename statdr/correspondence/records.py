@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.types import Array
-from statdr.correspondence.indicators import Variables, cross_squares
+from statdr.correspondence.indicators import Variables, cross_squares, indicator_matrix
 from statdr.correspondence.maps import JointMap
-from statdr.design import Recipe, Rows, apply_recipe
+from statdr.design import Design, Rows, apply_recipe
 from statdr.numerics.matrix import Matrix
 from statdr.ordination.sampling import RowSampling
 
@@ -19,7 +19,7 @@ from statdr.ordination.sampling import RowSampling
 class RecordMap(JointMap):
     """A map of records, which places new ones by its recipe."""
 
-    _recipe: Recipe
+    _design: Design
     _variables: Variables
 
     @property
@@ -43,8 +43,11 @@ class RecordMap(JointMap):
         return RowSampling(self._ordination, self._variables.numbers, self._variables.categorical)
 
     def _new_rows(self, newdata: Any) -> tuple[Rows, Matrix]:
-        design = apply_recipe(self._recipe, newdata)
-        return design.rows, design.matrix
+        design = apply_recipe(self._design.recipe, newdata)
+        return design.rows, indicator_matrix(design, self._variables)
+
+    def _table(self) -> pd.DataFrame | None:
+        return self._design.extras
 
     def _describe_rows(self) -> str:
         axes = self._ordination

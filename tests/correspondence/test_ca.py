@@ -86,6 +86,15 @@ def test_a_sparse_table_is_never_made_dense(shape, framed):
     assert_close(fit.predict(table[:5]), fit.scores[:5])
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("tiles", [(200, 150), (150, 200)])
+def test_more_dimensions_than_the_table_has(form, tiles):
+    core = np.array([[5, 1, 0], [1, 4, 2], [0, 2, 9]])
+    fit, small = sd.ca(form(np.tile(core, tiles)), nd=4), sd.ca(core)
+    assert_close(fit.sv, [*small.sv, 0, 0])
+    assert_close(fit.rowcoord[:3], np.pad(small.rowcoord, ((0, 0), (0, 2))))
+
+
 def test_formulas_give_the_table():
     long = sd.data("HairEyeColor")
     wide = long.pivot_table("Freq", "Hair", "Eye", aggfunc="sum")

@@ -111,6 +111,24 @@ def test_famd_ignores_units(change):
     assert_close(other.cos2(), fit.cos2())
 
 
+@pytest.mark.parametrize("nd", [2, None])
+def test_mca_of_many_levels(nd):
+    rng = np.random.default_rng(0)
+    traits = rng.standard_normal((3000, 1)) + 0.5 * rng.standard_normal((3000, 3))
+    table = pd.DataFrame(traits).apply(pd.qcut, q=140, labels=False).astype("category")
+    table = table.set_axis(list("abc"), axis=1).assign(
+        w=rng.uniform(1, 2, 3000), g=traits[:, 0] > 0
+    )
+    table.loc[0, "a"] = np.nan
+    fit = sd.mca("~ a + b + c", table, weights="w", method="Burt", nd=nd)
+    dummies = pd.get_dummies(table.iloc[1:, :3]).to_numpy(dtype=float)
+    burt = sd.ca(dummies.T * table["w"].to_numpy()[1:] @ dummies)
+    assert_close(fit.pve.iloc[:2], burt.pve.iloc[:2])
+    assert_close(fit.cos2().iloc[:, :2], burt.cos2().iloc[:, :2])
+    assert_close(fit.predict(table).iloc[1:], fit.scores)
+    assert fit.biplot(color="g", labels=False).get_legend()
+
+
 def test_famd_of_many_columns():
     rng = np.random.default_rng(0)
     numbers = rng.standard_normal((450, 3)) * [3, 2, 1] @ rng.standard_normal((3, 420))
@@ -127,6 +145,7 @@ def test_famd_of_many_columns():
         (lambda x: sd.mca("~ .", sd.data("HairEyeColor")), "weights='Freq'"),
         (lambda x: sd.mca("~ . - Freq", sd.data("HairEyeColor")), "exactly independent"),
         (lambda x: sd.mca("~ cyl + log(gear)", sd.data("mtcars")), r"factor\(log\(gear\)\)"),
+        (lambda x: sd.mca("~ C(A, Sum) + B", x), "not contrasts"),
         (lambda x: sd.mca("~ A", x), "two variables"),
         (lambda x: sd.mca("~ A * B", x), "A:B is an interaction"),
         (lambda x: sd.mca(x, method="JCA"), "method must"),
