@@ -10,7 +10,7 @@ import pandas as pd
 from statdr.base.checks import check_memory, counted, flag, warn, whole
 from statdr.base.types import Array
 from statdr.mds.measure import Measure
-from statdr.mds.objects import Objects, read_objects
+from statdr.mds.objects import read_objects
 from statdr.mds.result import Map, dimensions
 from statdr.numerics.classical import Squares, cailliez, square
 from statdr.numerics.decompose import Decomposition, decompose
@@ -184,7 +184,8 @@ class ClassicalMDS(Map):
             self._heading(),
             Table("importance", table, "", fixed(4), {"Eigenvalue": significant(7)}),
             "Goodness of fit: {:.4f} of all eigenvalues in absolute value, {:.4f} of the positive "
-            "ones.\n".format(*self.GOF) + verdict,
+            "ones.\n".format(*self.GOF)
+            + verdict,
             self._footnote(),
         )
 

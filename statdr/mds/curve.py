@@ -14,6 +14,9 @@ from statdr.numerics.decompose import decompose
 from statdr.numerics.moments import is_constant
 from statdr.numerics.threads import serial_blas
 
+_PATIENCE = 10
+"""The iteration can cycle. So many steps without a nearer curve end it."""
+
 
 def principal_curve(
     x: Any,
@@ -41,7 +44,8 @@ def principal_curve(
     stretch : float
         How far each end may grow in an iteration, in gaps between its last two rows.
     thresh : float
-        Stop when the squared distance changes by less than this share of itself.
+        Stop when the squared distance changes by less than this share of itself, or its least
+        value has not fallen by that much in ten iterations.
     maxit : int
         The most iterations. The curve nearest to the rows, among them all, is kept.
     progress : bool
@@ -76,18 +80,20 @@ def principal_curve(
         arc, last = first.arc, first.squares.sum()
     if (places := len(np.unique(arc))) <= df:
         raise ValueError(
-            f"The rows lie at {counted(places, 'place')} along the starting curve, and a curve with "
+            f"The rows lie at {counted(places, 'place')} along the starting curve, and "
             f"df={df:g} needs more than that. Lower df."
         )
-    least, iterations = np.inf, 0
+    least, iterations, gained = np.inf, 0, 0
     with serial_blas():
         for _ in track(range(maxit), "Fitting the curve", flag("progress", progress)):
             vertices = smooth(rows, arc, df, stretch)
             now, iterations = project(rows, vertices), iterations + 1
             arc, total = now.arc, now.squares.sum()
+            gained = iterations if total < (1 - thresh) * least else gained
             if total < least:
                 least, best, line = total, now, vertices
-            if converged := abs(last - total) <= thresh * last or total <= 1e-20 * found.total:
+            settled = abs(last - total) <= thresh * last or total <= 1e-20 * found.total
+            if converged := settled or iterations - gained >= _PATIENCE:
                 break
             last = total
     if not converged:

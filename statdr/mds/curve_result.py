@@ -106,7 +106,7 @@ class PrincipalCurve(Result):
             f"{self.df:g} degrees of freedom\nLength {self._arc.max():.4g}; {ending} after "
             f"{counted(self.iterations, 'iteration')}.",
             Table("fit", table, "", significant(5), {"Proportion of Variance": fixed(4)}),
-            f"Centred, not scaled; sums of squares have no divisor. {self._design.rows.describe()}.",
+            f"Centred, not scaled; sums of squares, no divisor. {self._design.rows.describe()}.",
         )
 
     def tidy(self) -> pd.DataFrame:
@@ -210,5 +210,7 @@ class PrincipalCurve(Result):
         options = {"color": drawing.colouring(color, design.rows, design), "labels": labels}
         if arrows:
             tips = pd.DataFrame(view, design.columns)
-            return draw_lines(draw_biplot(points, tips, most_arrows=arrows, ax=ax, **options), named)
+            return draw_lines(
+                draw_biplot(points, tips, most_arrows=arrows, ax=ax, **options), named
+            )
         return draw_configuration(points, lines=named, ax=ax, **options)

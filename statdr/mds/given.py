@@ -38,7 +38,9 @@ def read_distances(x: Any, copies: float) -> tuple[Squares, pd.Index, float]:
 
         values = squareform(values.astype(float, copy=False))
     elif isinstance(x, pd.DataFrame):
-        index = x.columns if _unlabelled(x.index) and not _whole(x.columns) else x.index
+        index = x.index
+        if not index.equals(x.columns) and _unlabelled(index) and not _whole(x.columns):
+            index = x.columns
         if (order := _matched(x.columns, index)) is not None:
             values = values.take(order, axis=1)
     squares, largest, flaw = square(values)
@@ -50,7 +52,8 @@ def read_distances(x: Any, copies: float) -> tuple[Squares, pd.Index, float]:
 def read_new_distances(x: Any, index: pd.Index) -> tuple[Array, pd.Index]:
     """Return the distances from new objects to those of `index`, and the new objects' labels."""
     x = x.to_frame().T if isinstance(x, pd.Series) else x
-    if isinstance(x, pd.DataFrame) and not (_unlabelled(x.columns) and not _whole(index)):
+    labelled = isinstance(x, pd.DataFrame) and not x.columns.equals(index)
+    if labelled and (not _unlabelled(x.columns) or _whole(index)):
         order = _matched(x.columns, index)
         if order is not None:
             x = x.iloc[:, order]

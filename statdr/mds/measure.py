@@ -54,8 +54,8 @@ def dist(
     >>> d.round(2)
           0     1     2
     0  0.00  1.14  4.92
-    1  1.14  0.00  4.92
-    2  4.92  4.92  0.00
+    1  1.14  0.00  3.69
+    2  4.92  3.69  0.00
     """
     measure = learn_measure(x, data, method, p, subset)
     distances, index = measure.among(1), measure.design.rows.index

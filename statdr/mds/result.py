@@ -42,7 +42,7 @@ def by_row(data: Any, added: pd.DataFrame) -> pd.DataFrame:
             added = added.reindex(index)
         elif len(index) != len(added):
             raise ValueError(
-                f"data has {len(index):,} rows for {len(added):,} objects, and none of their labels."
+                f"data has {len(index):,} rows for {len(added):,} objects, but not their labels."
             )
     return appended(data, added)
 
@@ -93,7 +93,9 @@ class Map(Result):
         """Flip dimensions to agree with another result, or a table of points or loadings."""
         own = self.points
         if isinstance(other, Result):
-            other = next((getattr(other, a) for a in ("points", "scores") if hasattr(other, a)), other)
+            other = next(
+                (getattr(other, a) for a in ("points", "scores") if hasattr(other, a)), other
+            )
         elif self._objects.measure is not None:
             labels = other.index if isinstance(other, pd.DataFrame) else pd.Index([])
             unlike = len(other) == len(self.loadings) != len(own)
@@ -108,7 +110,9 @@ class Map(Result):
         """Add ``.fittedDim1``... to a table: by `predict` for a formula fit, otherwise by label."""
         measure = self._objects.measure
         frame = as_frame(data)
-        if measure is None or (self._objects.rows.index.equals(frame.index) and self._fitted(frame)):
+        if measure is None or (
+            self._objects.rows.index.equals(frame.index) and self._fitted(frame)
+        ):
             return by_row(frame, self.points.add_prefix(".fitted"))
         return appended(frame, self.predict(frame).add_prefix(".fitted"))
 

@@ -191,7 +191,7 @@ class Procrustes(Result):
         named = not any(isinstance(c, pd.RangeIndex) for c in (inputs, frame.columns))
         if frame.shape[1] != len(inputs) or (named and not frame.columns.equals(inputs)):
             raise ValueError(
-                f"newdata needs the columns of x, {listing(inputs)}; it has {listing(frame.columns)}."
+                f"newdata needs x's columns, {listing(inputs)}; it has {listing(frame.columns)}."
             )
         return pd.DataFrame(self._moved(frame.to_numpy()), frame.index, self.points.columns)
 
@@ -244,7 +244,10 @@ class Procrustes(Result):
         from statdr.plots.configurations import draw_configuration
 
         pair = drawing.plane(choices, self.points.shape[1])
-        points, shades = self.points.iloc[:, pair], drawing.colouring(color, Rows(self.points.index))
+        points, shades = (
+            self.points.iloc[:, pair],
+            drawing.colouring(color, Rows(self.points.index)),
+        )
         targets = points.to_numpy() + self._errors[:, pair]
         return draw_configuration(points, targets=targets, color=shades, labels=labels, ax=ax)
 
@@ -262,6 +265,6 @@ class Procrustes(Result):
         n, k = self.points.shape
         return (
             f"Procrustes rotation of {counted(n, 'object')} in {counted(k, 'dimension')}, centred "
-            f"and scaled by {self.scale:.7g}\nSum of squares {self.ss:.7g}; root mean squared error "
-            f"{(self.ss / n) ** 0.5:.7g}; correlation {self.correlation:.4f}."
+            f"and scaled by {self.scale:.7g}\nSum of squares {self.ss:.7g}; root mean squared "
+            f"error {(self.ss / n) ** 0.5:.7g}; correlation {self.correlation:.4f}."
         )

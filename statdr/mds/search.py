@@ -32,7 +32,7 @@ class Search:
         """Return the best descent, in the distances' units, and the stress from each start."""
         from scipy.spatial.distance import pdist, squareform
 
-        from statdr.numerics.stress import TIED, Kruskal, Sammon, descend
+        from statdr.numerics.stress import PERFECT, TIED, Kruskal, Sammon, descend
 
         assert objects.squares is not None
         n, distances = len(objects.rows), objects.distances()
@@ -43,7 +43,8 @@ class Search:
         # Identical objects start together, and then feel the same forces.
         same = distances <= TIED * np.nanmax(distances)
         twins = np.arange(n)
-        if same.any() and objects.undefined is None:
+        if same.any():  # Incomplete rows can be at no distance and yet differ.
+            same &= pdist(classical) <= 1e-8 * unit
             twins = (squareform(same) | np.eye(n, dtype=bool)).argmax(axis=1)
 
         def size(points: Array) -> float:
@@ -57,8 +58,10 @@ class Search:
         first = first if start is None else start / size(start)
         with serial_blas():
             stress = (Sammon if self.metric else Kruskal)(distances, n)
-            if stress(first)[0] > 1e-16:  # A nudge parts objects that the start puts in one place.
+            if stress(first)[0] > PERFECT:  # A nudge parts objects that start in one place.
                 first = first + 1e-7 * np.random.default_rng(0).standard_normal((n, k))[twins]
+                if start is None and isinstance(stress, Sammon):
+                    first = stress.better_start(first)[twins]
             ends = [descent(first)]
             for _ in track(range(self.restarts), "Restarts", self.progress):
                 ends.append(descent(rng.standard_normal((n, k))[twins] / np.sqrt(2 * k)))

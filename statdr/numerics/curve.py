@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from statdr.base.types import Array
-from statdr.numerics.matrix import BLOCK_CELLS
 from statdr.numerics.threads import parallel_map
+
+_CELLS = 2**15
+"""Rows times segments in a block: three such arrays stay in a core's cache."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ def project(rows: Array, vertices: Array) -> Projection:
     directions = steps / np.where(lengths > 0, lengths, 1)[:, None]
     along_each = np.vstack([directions.T, -np.vecdot(starts, directions)])
     from_each = np.vstack([-starts.T, np.vecdot(starts, starts) / 2])
-    size = max(1, BLOCK_CELLS // len(steps))
+    size = max(1, _CELLS // len(steps))
 
     def nearest(first: int) -> np.ndarray:
         block = rows[first : first + size]
@@ -68,8 +70,8 @@ def smooth(rows: Array, arc: Array, df: float, stretch: float) -> Array:
     from scipy.sparse import csc_array
 
     place = (arc - arc.min()) / np.ptp(arc)
-    distinct = np.sort(place)
-    distinct = distinct[np.append(True, np.diff(distinct) > 1e-9)]
+    ordered = np.sort(place)
+    distinct = ordered[np.append(True, np.diff(ordered) > 1e-9)]
     # Vertices sit at rows, evenly by rank and evenly by length, so that neither is coarse.
     count, last = int(16 * max(df, 5)), len(distinct) - 1
     by_rank = np.arange(count + 1) * last // count
@@ -96,8 +98,8 @@ def smooth(rows: Array, arc: Array, df: float, stretch: float) -> Array:
         real = values > 1e-15 * values[-1]
         values, bends = values[real], bends @ mix[:, real]
         vertices += (bends / (values + _ridge(values, df - 2))) @ (bends.T @ sums)
-    for end, inner, near in ((0, 1, 1), (-1, -2, -2)):
-        reach = stretch * (distinct[end] - distinct[near]) / (sites[end] - sites[inner])
+    for end, inner in ((0, 1), (-1, -2)):
+        reach = stretch * (ordered[end] - ordered[inner]) / (sites[end] - sites[inner])
         vertices[end] += reach * (vertices[end] - vertices[inner])
     return vertices
 

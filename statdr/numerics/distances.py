@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from statdr.base.types import Array, Mask
-from statdr.numerics.matrix import BLOCK_CELLS, Matrix
+from statdr.numerics.matrix import Matrix
 from statdr.numerics.threads import parallel_map
 
 POWERS = {"euclidean": 2.0, "manhattan": 1.0, "gower": 1.0}
@@ -48,19 +48,20 @@ class Metric:
         b = a if others is None else np.ascontiguousarray(others)
         out = np.empty((len(a), len(b)))
         summed = self.method in POWERS or self.method == "minkowski"
-        origin = np.nan_to_num(Matrix([b]).origin()) if summed else None
+        # Inner products cancel least about a middle value, and whole numbers then stay whole.
+        origin = np.nan_to_num(Matrix([b]).origin()) if summed and self.power == 2 else 0
 
         def fill(corner: tuple[int, int]) -> None:
             down, across = (slice(start, start + _SIDE) for start in corner)
             left, right = a[down], b[across]
             with np.errstate(all="ignore"):
                 block, redo = (
-                    self._other(left, right)
-                    if origin is None
-                    else self._sums(left - origin, right - origin, left == 0, right == 0)
+                    self._sums(left - origin, right - origin)
+                    if summed
+                    else self._other(left, right)
                 )
                 if redo is not None:
-                    pairs, step = np.flatnonzero(redo), max(1, BLOCK_CELLS // a.shape[1])
+                    pairs, step = np.flatnonzero(redo), max(1, _SIDE**2 // a.shape[1])
                     for start in range(0, len(pairs), step):
                         i, j = np.divmod(pairs[start : start + step], len(right))
                         block[i, j] = self._directly(left.take(i, 0), right.take(j, 0))
@@ -80,7 +81,7 @@ class Metric:
         parallel_map(fill, corners)
         return out
 
-    def _sums(self, a: Array, b: Array, zero_a: Mask, zero_b: Mask) -> tuple[Array, Mask]:
+    def _sums(self, a: Array, b: Array) -> tuple[Array, Mask]:
         """Return distances that sum powers of differences, and which of them are in doubt."""
         q, gap_a, gap_b = self.power, np.isnan(a), np.isnan(b)
         gaps = gap_a.any() or gap_b.any()
@@ -102,7 +103,7 @@ class Metric:
         if q > 2:  # High powers overflow and underflow.
             redo |= ~((sums > 1e-280) & (sums < 1e280))
         if gaps or self.method == "gower":
-            sums = self._averaged(sums, gap_a, gap_b, zero_a, zero_b)
+            sums = self._averaged(sums, gap_a, gap_b, (a == 0) & ~gap_a, (b == 0) & ~gap_b)
         return (sums if q == 1 else np.sqrt(sums, out=sums) if q == 2 else sums ** (1 / q)), redo
 
     def _averaged(self, sums: Array, gap_a: Mask, gap_b: Mask, zero_a: Mask, zero_b: Mask) -> Array:

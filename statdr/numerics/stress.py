@@ -4,6 +4,7 @@ Dissimilarities are condensed, as SciPy's ``pdist`` gives them. A pair that is N
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -17,8 +18,12 @@ from statdr.numerics.threads import serial_blas
 
 TIED = 1e-12
 """Dissimilarities that differ by less than this share of the largest are equal."""
-_PERFECT = 1e-16
+PERFECT = 1e-16
+"""A value that only rounding keeps from zero."""
+_SLIGHT = 1e-3
+"""A value near zero creeps down for ever, so its progress is measured against this instead."""
 _NEAR = 1e-10
+_RUN = 64
 
 
 class Kruskal:
@@ -70,6 +75,7 @@ class Sammon:
 
     def __init__(self, dissimilarities: Array, n: int) -> None:
         used = dissimilarities > TIED * np.nanmax(dissimilarities)
+        self.blur: Any = 0.0
         self.targets = np.where(used, dissimilarities, 0)
         self.weights = used / (np.where(used, dissimilarities, 1) * self.targets.sum())
         # Near pairs are far stiffer than the rest. Descent in the metric of the weights evens that.
@@ -84,9 +90,26 @@ class Sammon:
         """Return the stress."""
         return value
 
+    def better_start(self, start: Array) -> Array:
+        """Return the best of three rough descents, two of which begin on a blurred stress.
+
+        A pair that must swap places has to pass through distance zero, where the stress has a
+        peak. Blurring the distances, evenly or in proportion, rounds the peaks off.
+        """
+        ends = []
+        for shape, widths in ((0.0, ()), (1.0, (0.3, 0.1)), (self.targets**2, (0.7, 0.4))):
+            points, blurred = start, copy(self)
+            for width in widths:
+                blurred.blur = width**2 * shape
+                points = descend(blurred, points, iter(range(1, 100)), 1e-3).points
+            ends.append(descend(self, points, iter(range(1, 100)), 3e-5))
+        return min(ends, key=lambda end: end.value).points
+
     def __call__(self, points: Array) -> tuple[float, Array]:
         """Return the value and its gradient."""
-        distances = pdist(points)
+        distances = pdist(points, "sqeuclidean")
+        distances += self.blur
+        np.sqrt(distances, out=distances)
         errors = distances - self.targets
         pulls = errors * self.weights
         value = pulls @ errors
@@ -100,8 +123,23 @@ Stress: TypeAlias = Kruskal | Sammon
 
 
 def monotone(values: Array) -> Array:
-    """Return the least-squares non-decreasing fit."""
-    return isotonic_regression(values).x
+    """Return the least-squares non-decreasing fit.
+
+    It is the slope of the convex hull under the running sum. A first fit to runs of values gives
+    a hull above that one, and only the few points that reach below it can be corners.
+    """
+
+    def pooled(starts: Positions) -> tuple[Array, Positions]:
+        sizes = np.diff(starts, append=len(values))
+        fit = isotonic_regression(np.add.reduceat(values, starts) / sizes, weights=sizes)
+        corners = starts[fit.blocks[:-1]]
+        return fit.x[fit.blocks[:-1]].repeat(np.diff(corners, append=len(values))), corners
+
+    height, corners = pooled(np.arange(0, len(values), _RUN))
+    np.cumsum(np.subtract(values, height, out=height), out=height)
+    possible = np.append(True, height[:-1] <= 0)
+    possible[corners] = True
+    return pooled(np.flatnonzero(possible))[0]
 
 
 @dataclass(frozen=True)
@@ -133,12 +171,12 @@ def descend(stress: Stress, start: Array, steps: Iterator[Any], tol: float) -> D
         value, gradient = stress(points_of(flat))
         if root is not None:
             gradient = solve_triangular(root, gradient, trans="T", check_finite=False)
-        return value, gradient.ravel() * (unit if value > _PERFECT else 0)
+        return value, gradient.ravel() * (unit if value > PERFECT else 0)
 
     def watch(intermediate_result: Any) -> None:
         nonlocal spent
         values.append(value := intermediate_result.fun)
-        if len(values) > 2 and values[-3] - value <= 2 * tol * value:
+        if len(values) > 2 and values[-3] - value <= 2 * tol * max(value, _SLIGHT):
             raise StopIteration
         if spent := next(steps, None) is None:
             raise StopIteration

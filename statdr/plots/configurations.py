@@ -28,12 +28,14 @@ def draw_configuration(
     everything = np.vstack([xy, *([] if targets is None else [targets]), *(lines or {}).values()])
     low, high = everything.min(axis=0), everything.max(axis=0)
     reach = (high - low).max()
-    half = np.maximum(high - low, 0.4 * reach) / 2 + 0.07 * reach
+    half = np.maximum(high - low, 0.4 * reach) / 2 + 0.09 * reach
     width, height = 6.2 * half / half.max() + 0.7
-    ax = canvas(ax, (width + (0 if color is None else 1.6), height), box=True)
+    ax = canvas(ax, (width + (0 if color is None else 1.9), height), box=True)
     (left, bottom), (right, top) = (low + high) / 2 - half, (low + high) / 2 + half
     ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
     shades = draw_points(ax, xy, color)
+    if key := ax.get_legend():  # There is no second pair of axes for it to clear.
+        key.set_bbox_to_anchor((1.02, 0.5))
     if targets is not None:
         joins = LineCollection(list(np.stack([xy, targets], axis=1)), colors=GREY, linewidths=0.6)
         ax.add_collection(joins, autolim=False)
@@ -43,7 +45,7 @@ def draw_configuration(
         draw_lines(ax, lines)
     titles(ax, *points.columns)
     chosen = to_label(xy, points.index, labels)
-    labeller = Labeller(ax, xy)
+    labeller = Labeller(ax, xy if targets is None else np.vstack([xy, targets]))
     labeller.near(xy[chosen], points.index[chosen], [shades[i] for i in chosen], size=8)
     return ax
 

@@ -1,0 +1,79 @@
+"""What all these results promise."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import statdr as sd
+from tests.support import assert_close, overlapping_labels, texts
+
+X = sd.data("USArrests")
+FITS = {
+    "cmdscale": lambda x: sd.cmdscale(sd.dist(x, method="manhattan"), add=True),
+    "formula": lambda x: sd.cmdscale("~ .", x),
+    "isoMDS": lambda x: sd.isoMDS("~ .", x, method="maximum"),
+    "sammon": lambda x: sd.sammon(sd.dist(x)),
+    "procrustes": lambda x: sd.procrustes(x.iloc[:, :2], x.iloc[:, 2:]),
+    "curve": lambda x: sd.principal_curve(x),
+}
+each = pytest.mark.parametrize("make", FITS.values(), ids=FITS)
+
+
+@each
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_units_change_nothing(make, unit):
+    assert_close(make(X * unit).predict() / unit, make(X).predict(), 1e-7)
+
+
+@each
+def test_results_pickle_and_cannot_be_changed(make):
+    x = X.astype(float)
+    fit = make(x)
+    before, handed = fit.predict().copy(), fit.predict()
+    x.iloc[:], handed.iloc[:] = 0.0, 0.0
+    copy = pickle.loads(pickle.dumps(fit))
+    assert copy.predict().equals(before) and fit.predict().equals(before)
+    assert repr(copy.summary()) == repr(make(X).summary()) and len(repr(fit)) < 1000
+    assert len(fit.glance()) == 1 and isinstance(fit.tidy(), pd.DataFrame)
+    added = fit.augment(X).filter(like=".fitted")
+    assert_close(added, before)
+
+
+def test_a_result_does_not_hold_the_caller_s_array():
+    d = sd.data("eurodist").to_numpy(dtype=float, copy=True)
+    fit, expected = sd.cmdscale(d), sd.cmdscale(d).eig
+    d[:] = 0
+    assert fit.eig.equals(expected)
+
+
+@each
+def test_labels_stay_text(make):
+    fit = make(
+        X[:8].rename({"Alaska": "$x^$ <script>"}, columns=None).rename(columns={"Rape": "_&"})
+    )
+    assert (
+        "<script>" not in fit.summary().to_html()
+        and "$x" not in fit.summary().to_latex().replace("\\$", "")
+    )
+    assert "$x^$ <script>" in [text.get_text() for text in texts(fit.biplot(labels=True))]
+
+
+@pytest.mark.parametrize("name", ["eurodist", "UScitiesD"])
+def test_maps_have_equal_axes_and_every_label_clear(name):
+    fit = sd.cmdscale(sd.data(name))
+    ax = fit.biplot()
+    assert ax.get_aspect() == 1 and not overlapping_labels(ax)
+    assert {text.get_text() for text in ax.texts} == set(fit.points.index)
+    assert_close([bar.get_height() for bar in fit.screeplot().patches], fit.eig[:10])
+
+
+def test_flip_and_align():
+    fit = sd.sammon("~ .", X)
+    flipped = fit.flip(2)
+    assert_close(flipped.points, fit.points * [1, -1])
+    assert_close(flipped.loadings, fit.loadings * [1, -1])
+    assert flipped.stress == fit.stress
+    for other in (fit, fit.points[::-1], np.array(fit.points), sd.cmdscale(sd.dist(X))):
+        assert flipped.align(other).points.equals(fit.points)

@@ -1,0 +1,120 @@
+"""``isoMDS`` and ``sammon``."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import approx_fprime, isotonic_regression
+from scipy.spatial.distance import cdist, pdist, squareform
+
+import statdr as sd
+from statdr.numerics.stress import Kruskal, Sammon, monotone
+from tests.support import assert_close
+
+ROADS = sd.data("eurodist")
+BOTH = pytest.mark.parametrize("function", [sd.isoMDS, sd.sammon])
+
+
+@given(st.integers(0, 999), st.integers(1, 3000), st.sampled_from([0, 1e-3, 0.1, 10]))
+def test_the_monotone_fit_is_scipy_s(seed, size, noise):
+    values = np.linspace(1, 2, size) + noise * np.random.default_rng(seed).standard_normal(size)
+    assert_close(monotone(values), isotonic_regression(values).x, 1e-12)
+
+
+@pytest.mark.parametrize("kind", [Kruskal, Sammon])
+def test_gradients_with_ties_zeros_and_gaps(kind):
+    rng = np.random.default_rng(0)
+    given, points = rng.integers(9, size=45).astype(float), rng.standard_normal((10, 2))
+    given[3] = np.nan
+    stress = kind(given, 10)
+    numeric = approx_fprime(points.ravel(), lambda flat: stress(flat.reshape(10, 2))[0])
+    assert_close(stress(points)[1].ravel(), numeric, 1e-5)
+
+
+def test_the_reported_stress_is_that_of_the_points():
+    given, kruskal, sammon = squareform(ROADS), sd.isoMDS(ROADS), sd.sammon(ROADS)
+    d = pdist(kruskal.points)
+    assert d @ d == pytest.approx(given @ given)
+    d = d[np.lexsort([d, given])]
+    errors = d - isotonic_regression(d).x
+    assert kruskal.stress == pytest.approx(100 * np.sqrt(errors @ errors / (d @ d)), rel=1e-9)
+    assert_close(kruskal.pairs.distance - kruskal.pairs.fitted, errors)
+    expected = np.sum((given - pdist(sammon.points)) ** 2 / given) / given.sum()
+    assert sammon.stress == pytest.approx(expected, rel=1e-9)
+    for fit in (kruskal, sammon):
+        assert fit.summary().misfit.Percent.sum() == pytest.approx(100)
+        assert all(ROADS.loc[p.first, p.second] == p.dissimilarity for p in fit.pairs.itertuples())
+
+
+def test_only_the_order_matters():
+    truth = np.random.default_rng(0).random((40, 2))
+    fit = sd.isoMDS(np.expm1(3 * pdist(truth)))
+    assert fit.stress < 0.01
+    assert sd.procrustes(truth, fit).correlation > 0.9999
+
+
+@BOTH
+def test_a_perfect_start_is_kept(function):
+    line = np.arange(8.0)[:, None] ** 2
+    fit = function(pdist(line))
+    assert fit.converged and fit.stress < 1e-6
+    assert_close(pdist(fit.points), pdist(line))
+
+
+def test_objects_that_start_together_are_parted():
+    assert pdist(sd.sammon(np.ones(15), y=np.eye(6)[:, :2]).points).min() > 0.3
+
+
+@BOTH
+def test_identical_rows_share_a_point(function):
+    fit = function("~ . - Species", sd.data("iris"), restarts=1)
+    np.testing.assert_allclose(fit.points.loc[101], fit.points.loc[142], atol=1e-6)
+    assert fit.converged
+
+
+@BOTH
+def test_restarts_are_seeded_and_keep_the_best(function):
+    fit = function(ROADS, k=1, restarts=5, seed=3)
+    assert len(fit.stresses) == 6 and fit.stresses.nunique() > 1
+    assert fit.stress == fit.stresses.min() <= function(ROADS, k=1).stress
+    assert fit.points.equals(function(ROADS, k=1, restarts=5, seed=3).points)
+
+
+def test_a_start_is_matched_by_label():
+    fit = sd.sammon(ROADS)
+    again = sd.sammon(ROADS, y=fit.points[::-1])
+    assert again.stress == pytest.approx(fit.stress, rel=1e-6)
+    with pytest.raises(ValueError, match="y has 2 columns, but k is 3"):
+        sd.sammon(ROADS, y=fit, k=3)
+
+
+def test_too_few_iterations_warn():
+    with pytest.warns(UserWarning, match="after 2 iterations. Raise maxit"):
+        fit = sd.isoMDS(ROADS, maxit=2)
+    assert (fit.converged, fit.iterations) == (False, 2)
+
+
+def test_a_collapsed_map_warns():
+    x = np.random.default_rng(0).standard_normal((30, 5)) + 20 * (np.arange(30) % 2)[:, None]
+    with pytest.warns(UserWarning, match="collapsed"):
+        assert sd.isoMDS(pdist(x)).degenerate
+
+
+@BOTH
+def test_new_points_land_where_they_belong(function):
+    x = np.random.default_rng(0).random((50, 2))
+    fit = function(pdist(x[:40]))
+    placed = fit.predict(cdist(x[40:], x[:40]))
+    assert_close(cdist(placed, fit.points), cdist(x[40:], x[:40]), 1e-5)
+    fit = function(ROADS)
+    assert_close(fit.predict(ROADS), fit.points, 0.03)
+
+
+@BOTH
+def test_plots_show_the_fit(function):
+    fit = function(ROADS)
+    dots, line = fit.shepard().lines
+    assert_close(dots.get_xydata(), fit.pairs[["dissimilarity", "distance"]])
+    assert_close(line.get_ydata(), fit.pairs.fitted)
+    stresses = fit.screeplot(npcs=3).lines[0].get_ydata()
+    assert stresses[0] > stresses[1] == fit.stress > stresses[2]
