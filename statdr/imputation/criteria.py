@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -116,13 +117,13 @@ class Scorer:
             )
         pieces = np.array_split(cells, -(-len(cells) // self._batch_size))
 
-        def error(rank: int) -> float:
+        def error(rank: int) -> Any:
             found = parallel_map(lambda some: _Trials(self, some[:, None]).errors([rank]), pieces)
             return float(
                 np.average(np.vstack(found)[:, 0], weights=self.mass[cells % len(self.mass)])
             )
 
-        return self._walk(error, ranks, search)
+        return self._walk(error, ranks, lambda e: search and _turned_up(np.array([e])))
 
     def gcv(self, ranks: range, search: bool) -> Array:
         """Inflate the error of the fit to all cells by its share of the degrees of freedom."""
@@ -133,7 +134,7 @@ class Scorer:
         free = np.maximum(np.bincount(self.owner, self.importance > 0) - 1, 1)
         cells = free @ (self.observed @ (self.mass if scheme.size else np.ones(len(self.mass))))
 
-        def error(rank: int) -> float:
+        def error(rank: int) -> Any:
             spare = cells - p * scheme.center - rank * (n + p - rank - scheme.center)
             if rank and spare <= 0:
                 return np.inf
@@ -146,13 +147,15 @@ class Scorer:
                 self.importance @ misses @ self.mass / weight * (cells / spare if rank else 1) ** 2
             )
 
-        return self._walk(error, ranks, search)
+        return self._walk(error, ranks, lambda e: search and e[-1] > min(e))
 
-    def _walk(self, error: Callable[[int], float], ranks: range, search: bool) -> Array:
+    def _walk(
+        self, error: Callable[[int], Any], ranks: range, enough: Callable[[list], bool]
+    ) -> Array:
         errors: list[float] = []
         for rank in track(ranks, "Trying ranks", self.progress):
             errors.append(error(rank))
-            if search and _turned_up(np.array([errors])):
+            if enough(errors):
                 break
         return np.array([errors])
 
@@ -172,7 +175,8 @@ class _Trials:
     """Copies of the table, each with its own `hidden` cells, fitted at one rank after another."""
 
     def __init__(self, scorer: Scorer, hidden: Positions) -> None:
-        self._scorer, self._known = scorer, {}
+        self._scorer = scorer
+        self._known: dict[int, Array] = {}
         mask: Mask = np.zeros((len(hidden), scorer.observed.size), dtype=bool)
         np.put_along_axis(mask, hidden, True, axis=1)
         mask = mask.reshape(len(hidden), *scorer.observed.shape).take(scorer.owner, axis=1)

@@ -112,8 +112,9 @@ class Incomplete:
     @cached_property
     def used(self) -> Array:
         """The values of the rows that have weight."""
-        every = self.weights is None or self.weights.all()
-        return self.values if every else np.compress(self.weights, self.values, axis=1)
+        if self.weights is None or self.weights.all():
+            return self.values
+        return self.values.compress(self.weights > 0, axis=1)
 
     def dimensions(self, center: bool = True) -> int:
         """Count the directions in which the columns can vary."""
@@ -130,7 +131,7 @@ class Incomplete:
         table = pd.DataFrame(numbers.T, self.design.rows.index, layout.variables, copy=False)
         places = given.columns.get_indexer(layout.variables)
         special = (given.dtypes.to_numpy() != np.dtype(float))[places] & (places >= 0)
-        own = {j: given.iloc[:, places[j]].array for j in np.flatnonzero(special)}
+        own = {j: given.iloc[:, places[j]].array for j in np.flatnonzero(special).tolist()}
         columns = {j: column for j, column in own.items() if not self.missing[j].any()}
         for (j, levels), run in zip(layout.levels.items(), layout.factors, strict=True):
             if j not in columns:
@@ -176,7 +177,7 @@ class Incomplete:
         """Tabulate each variable's missing cells, if there are any."""
         counts = {"Missing": self.missing.sum(axis=1), "Percent": 100 * self.missing.mean(axis=1)}
         frame = pd.DataFrame(counts, self.layout.variables)[counts["Missing"] > 0]
-        formats = {"Missing": fixed(0), "Percent": fixed(1)}
+        formats: Any = {"Missing": fixed(0), "Percent": fixed(1)}
         return Table("missing", frame, "Imputed cells:", formats=formats) if len(frame) else None
 
     def cells(self, completed: pd.DataFrame) -> pd.DataFrame:

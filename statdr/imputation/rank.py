@@ -185,7 +185,7 @@ def choose_rank(
     means = errors.mean(axis=0)
     best = int(np.argmin(means))
     if method == "gcv":  # Its first local minimum, since it falls again as the fit saturates.
-        best = int(np.argmax(np.append(np.diff(means) > 0, True)))
+        best = int(np.argmax(np.append(means[1:] > means[:-1], True)))
     note = " The error was still falling at ncp_max." * (low < low + best == high != limit)
     index = pd.RangeIndex(low, low + len(means), name="ncp")
     n, used = table.used.shape[1], scorer.values.shape[1]

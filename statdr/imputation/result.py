@@ -211,7 +211,7 @@ class Imputation(Result):
         return pd.DataFrame([self._table.sizes() | {name: getattr(self, name) for name in names}])
 
     def augment(self, data: Any) -> pd.DataFrame:
-        """Add to `data` each row's scores, ``.fittedPC1``..., and its count of ``.imputed`` cells."""
+        """Add to `data` the scores, ``.fittedPC1``..., and each row's ``.imputed`` count."""
         new, axes = self._table.layout.new(data), self._axes
         scores = axes.found.first(self.ncp).project(
             Matrix([self._outcome.model.fill(new.values.T)])

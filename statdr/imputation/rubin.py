@@ -96,7 +96,7 @@ def _model_df(result: Any) -> float:
 
 
 def _test_df(table: pd.DataFrame) -> float:
-    """Read the degrees of freedom off a table's t tests, since a jackknife's are not its model's."""
+    """Read the degrees of freedom off a table's t tests, for a jackknife's are not its model's."""
     from scipy.special import ndtr, stdtridf
 
     if not {"statistic", "p_value"} <= set(table.columns):

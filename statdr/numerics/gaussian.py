@@ -75,7 +75,7 @@ class FullNormal:
         return np.vecdot(deviations @ self.precision, deviations)
 
     def draw(self, gaps: Gaps, noise: Array, rng: np.random.Generator) -> Array:
-        """Return rows whose missing cells are drawn given the rest, with `noise` times the spread."""
+        """Return the rows with missing cells drawn given the rest. `noise` widens the draws."""
         deviations, covariances = self._expect(gaps)
         for (rows, patterns, which), covariance in zip(gaps.groups, covariances, strict=True):
             columns = patterns[which]
@@ -140,7 +140,7 @@ class FactorNormal:
         return residuals**2 @ np.exp(-self.state[1]) + np.vecdot(scores, scores)
 
     def draw(self, gaps: Gaps, noise: Array, rng: np.random.Generator) -> Array:
-        """Return rows whose missing cells are drawn given the rest, with `noise` times the spread."""
+        """Return the rows with missing cells drawn given the rest. `noise` widens the draws."""
         scores, covariances = self._expect(gaps)
         scores += np.matvec(np.linalg.cholesky(covariances), rng.standard_normal(scores.shape))
         rows = scores @ self.state[2:] + self.state[0]

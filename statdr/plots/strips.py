@@ -18,13 +18,14 @@ def draw_strips(
     A set of more than `most` values is shown by evenly spaced quantiles.
     """
     ax = canvas(ax)
-    for place, values in enumerate(strips.values()):
+    places = [-0.5, *range(1, len(strips))]
+    for place, values in zip(places, strips.values(), strict=True):
         if len(values):
             ax.hlines(np.median(values), place - 0.35, place + 0.35, color="black", linewidth=1)
         shown = values if len(values) <= most else np.quantile(values, np.linspace(0, 1, most))
         jitter = (np.arange(len(shown)) * 0.618 + 0.5) % 1 - 0.5
-        color = ORANGE if place else BLUE
+        color = ORANGE if place > 0 else BLUE
         ax.scatter(place + 0.45 * jitter, shown, s=10, color=color, alpha=0.6, linewidths=0)
-    ax.set_xticks(range(len(strips)), list(strips))
+    ax.set_xticks(places, list(strips))
     titles(ax, xlabel, ylabel)
     return ax
