@@ -63,16 +63,15 @@ def half_missing():
 def tuned():
     data = ratings(100_000, 1000, 1700)
     code = """
-        held <- sample(nrow(d), nrow(d) / 10); i <- d[, 1] + 1; j <- d[, 2] + 1
-        centred <- function(k) biScale(Incomplete(i[k], j[k], d[k, 3]), row.scale = FALSE,
-                                       col.scale = FALSE)
-        x <- centred(-held); path <- lambda0(x) / sqrt(2)^(1:7); fit <- NULL; errors <- NULL
-        known <- held[i[held] <= nrow(x) & j[held] <= ncol(x)]
+        i <- d[, 1] + 1; j <- d[, 2] + 1; y <- d[, 3] - ave(d[, 3], i); y <- y - ave(y, j)
+        held <- setdiff(sample(length(y), length(y) / 10), c(which.max(i), which.max(j)))
+        x <- Incomplete(i[-held], j[-held], y[-held])
+        path <- lambda0(x) / sqrt(2)^(1:7); fit <- NULL; errors <- NULL
         for (lambda in path) {
           fit <- softImpute(x, 20, lambda, warm.start = fit)
-          errors <- c(errors, mean((impute(fit, i[known], j[known]) - d[known, 3])^2))
+          errors <- c(errors, mean((impute(fit, i[held], j[held]) - y[held])^2))
         }
-        softImpute(centred(seq_along(i)), 20, path[which.min(errors)], warm.start = fit)
+        softImpute(Incomplete(i, j, y), 20, path[which.min(errors)], warm.start = fit)
     """
     peer = R("softImpute", code, {"d": data})
     return lambda: sd.softImpute(FORMULA, data), {"R softImpute, 7 lambdas": peer}

@@ -86,9 +86,11 @@ def positions(labels: pd.Series, known: pd.Index) -> Positions:
             f"The table's label {listing(known[known.duplicated()], 1)} is repeated, so cells "
             "cannot be found by label. Use complete(), or fit with distinct labels."
         )
+    if labels.dtype == known.dtype and labels.dtype.kind in "iu":
+        return np.asarray(known.get_indexer(labels))
     codes, distinct = pd.factorize(labels)
     found = known.get_indexer(distinct)
-    if np.any(found < 0) and distinct.dtype != known.dtype:
+    if np.any(found < 0) and (distinct.dtype != known.dtype or known.dtype == object):
         spelt = {level_text(label): i for i, label in enumerate(known.tolist())}
         found[found < 0] = [spelt.get(level_text(x), -1) for x in distinct[found < 0].tolist()]
     return np.append(found, -1)[codes]

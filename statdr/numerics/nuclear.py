@@ -17,6 +17,7 @@ from statdr.base.types import Array, Positions
 from statdr.numerics.additive import fit_additive
 from statdr.numerics.cells import Cells
 from statdr.numerics.eigen import top_eigen
+from statdr.numerics.threads import parallel_map
 
 
 @dataclass(frozen=True)
@@ -43,15 +44,18 @@ class Completion:
 
     def at(self, rows: Positions, columns: Positions) -> Array:
         """Return some cells. The position -1 is a row or column of which nothing is known."""
-        sides = [self.u * self.d, self.rows + self.mean, 1.0], [self.v, 1.0, self.columns]
-        left, right = (np.zeros((len(side[0]) + 1, len(self.d) + 2)) for side in sides)
-        for table, side in zip((left, right), sides, strict=True):
-            table[:-1, :-2], table[:-1, -2], table[:-1, -1] = side
-        left[-1, -2:], right[-1, -2] = (self.mean, 1), 1
+        u, v = np.ascontiguousarray(self.u), np.ascontiguousarray(self.v)
         values = np.empty(len(rows))
-        for start in range(0, len(rows), 4096):
-            run = slice(start, start + 4096)
-            values[run] = np.vecdot(left.take(rows[run], axis=0), right.take(columns[run], axis=0))
+
+        def fill(start: int) -> None:
+            run = slice(start, start + 16_384)
+            i, j = rows[run], columns[run]
+            products, has_row, has_column = u.take(i, axis=0), i >= 0, j >= 0
+            products *= v.take(j, axis=0)
+            effects = self.mean + self.rows.take(i) * has_row + self.columns.take(j) * has_column
+            values[run] = effects + products @ self.d * (has_row & has_column)
+
+        parallel_map(fill, range(0, len(rows), 16_384))
         return values
 
 
