@@ -4,11 +4,11 @@ One pass counts the rows and fetches a few from each partition, among them one f
 every factor. The recipe is made from that sample, and terms that learn are then shown every row.
 """
 
+import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from operator import attrgetter
-from typing import Any
+from typing import Any, ClassVar, NoReturn
 
 import dask
 import dask.array as da
@@ -39,7 +39,7 @@ class Partitions(HoldsFunctions):
     """The user's partitions, with the columns needed, and the arguments that choose their rows."""
 
     frames: Sequence[Any]
-    index: pd.Index
+    meta: pd.DataFrame
     weights: Hashable | None = None
     subset: Hashable | None = None
     pad: bool = True
@@ -61,10 +61,17 @@ class DistributedRows(HoldsFunctions):
             return sum(compute(*(lazily(len)(design.rows) for design in self.designs)))
         return sum(self.counts)
 
+    @property
+    def positions(self) -> NoReturn:
+        """Refuse: no process holds these rows."""
+        raise ValueError(NEEDS_ROWS)
+
+    source = kept = chosen = offered = positions
+
     @cached_property
     def index(self) -> pd.Index:
         """The labels of the design's rows, brought into memory."""
-        first, *others = compute(*map(lazily(attrgetter("rows.index")), self.designs))
+        first, *others = compute(*map(lazily(operator.attrgetter("rows.index")), self.designs))
         return first.append(others)
 
     def label(self, values: Any, columns: Any = None, *, name: Any = None) -> Any:
@@ -92,6 +99,7 @@ class DistributedDesign(Design):
     """A `Design` whose `matrix` is distributed, and whose per-row members are Dask arrays."""
 
     partitions: Partitions = field(kw_only=True)
+    in_memory: ClassVar[bool] = False
 
     @classmethod
     def over(
@@ -101,29 +109,46 @@ class DistributedDesign(Design):
         shared = dask.delayed(recipe, traverse=False)
         prepare = lazily(partial(_prepare, replace(partitions, frames=())))
         designs = [prepare(shared, frame) for frame in partitions.frames]
-        rows: Any = DistributedRows(designs, counts, partitions.index, *left_out)
+        rows: Any = DistributedRows(designs, counts, partitions.meta.index, *left_out)
         design = cls(recipe, rows, pd.DataFrame(), {}, partitions=partitions)
         if partitions.weights is None:
             return design
-        return replace(design, weights=design.by_row(attrgetter("weights")))
+        return replace(design, weights=design.by_row(operator.attrgetter("weights")))
 
     @cached_property
     def matrix(self) -> DistributedMatrix:
         """The predictors."""
         rows: Any = self.rows
-        parts = list(map(lazily(attrgetter("matrix")), rows.designs))
+        parts = list(map(lazily(operator.attrgetter("matrix")), rows.designs))
         return DistributedMatrix(parts, rows.counts, len(self.columns))
 
     @cached_property
     def offset(self) -> Any:
         """The sum of the ``offset()`` terms."""
-        return self.by_row(attrgetter("offset")) if self.recipe.has_offset else None
+        return self.by_row(operator.attrgetter("offset")) if self.recipe.has_offset else None
 
     def by_row(self, function: Any, width: int | None = None) -> Any:
         """Return `function` of each partition's design, as one lazy array."""
         rows: Any = self.rows
         blocks = list(map(lazily(function), rows.designs))
         return stacked(blocks, rows.counts, () if width is None else (width,))
+
+    def labelled(self, function: Any) -> Any:
+        """Return `function` of each partition's design, as one lazy Series or DataFrame."""
+        rows: Any = self.rows
+        shared = dask.delayed(function, traverse=False)
+        parts = [lazily(operator.call)(shared, design) for design in rows.designs]
+        return dd.from_delayed(parts, meta=function(self.portable), verify_meta=False)
+
+    @cached_property
+    def portable(self) -> Design:
+        """The design of a partition with no rows."""
+        return _prepare(self.partitions, self.recipe, self.partitions.meta)
+
+    @property
+    def response(self) -> NoReturn:  # type: ignore[override]
+        """Refuse: no process holds these rows."""
+        raise ValueError(NEEDS_ROWS)
 
     def by_partition(self, function: Any) -> list[Any]:
         """Compute `function` of each partition's design."""
@@ -215,7 +240,7 @@ def _as_dask_frame(table: Any) -> Any:
 
 
 def _partitions(table: Any, columns: list[Hashable], **options: Any) -> Partitions:
-    return Partitions(table[columns].to_delayed(), dd.utils.make_meta(table).index, **options)
+    return Partitions(table[columns].to_delayed(), dd.utils.make_meta(table)[columns], **options)
 
 
 def _chosen(partitions: Partitions, frame: pd.DataFrame) -> tuple[pd.DataFrame, Any]:

@@ -80,7 +80,6 @@ def _summary(function: Callable[..., Any], **fixed: Any) -> Callable[..., Any]:
 
 def _bounded(spline: Any) -> Any:
     """Return one of patsy's cubic splines, refusing a `df` whose square would fill the memory."""
-
     base: Any = spline.__patsy_stateful_transform__
 
     class Bounded(base):

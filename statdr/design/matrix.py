@@ -2,9 +2,9 @@
 
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -51,6 +51,7 @@ class Design:
     weights: Array | None = None
     extras: pd.DataFrame | None = None
     sparse: SparseColumns | None = None
+    in_memory: ClassVar[bool] = True
 
     @property
     def columns(self) -> pd.Index:
@@ -91,6 +92,11 @@ class Design:
         offsets = [values[:, 0] for key, values in self.values.items() if key < RESPONSE]
         return np.sum(offsets, axis=0) if offsets else None
 
+    @cached_property
+    def log_weights(self) -> float:
+        """The sum of the logarithms of the weights, which is part of a likelihood."""
+        return 0.0 if self.weights is None else float(np.log(self.weights).sum())
+
     def table(self) -> pd.DataFrame:
         """Return the predictors with each main-effect factor left as one categorical column."""
         parts, start = [], 0
@@ -125,6 +131,18 @@ class Design:
         A design in partitions applies it to each, lazily.
         """
         return function(self)
+
+    def labelled(self, function: Callable[["Design"], Any]) -> Any:
+        """Return `function` of the design, a Series or a DataFrame with one row a row.
+
+        A design in partitions applies it to each, lazily, so `function` should hold no rows.
+        """
+        return function(self)
+
+    @property
+    def portable(self) -> "Design":
+        """What a task may carry in place of this design: of one in partitions, an empty one."""
+        return self
 
     def by_partition(self, function: Callable[["Design"], Any]) -> list[Any]:
         """Return `function` of each partition's design. One in memory is a single partition."""
@@ -183,4 +201,6 @@ class Design:
         return pd.DataFrame(values, index=self.rows.index, columns=names, copy=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in self.__dataclass_fields__} | {"extras": None}
+        return {name: vars(self)[name] for name in (field.name for field in fields(self))} | {
+            "extras": None
+        }

@@ -20,6 +20,12 @@ def numeric_response(design: Design) -> Array:
     return design.by_row(_numbers, len(variable.suffixes))
 
 
+def net_response(design: Design) -> Array:
+    """Return the response less any offset: what least squares explains."""
+    y = numeric_response(design)
+    return y if design.offset is None else y - design.offset[:, None]
+
+
 def _numbers(design: Design) -> Array:
     values = design.values[RESPONSE]
     return values.codes.astype(float)[:, None] if is_factor(values) else values

@@ -7,6 +7,7 @@ import numpy as np
 from statdr.base.checks import check_memory, counted, one_of, warn, whole
 from statdr.base.types import Array
 from statdr.design import Design, make_design
+from statdr.design.response import net_response
 from statdr.linear.basis import find_basis
 from statdr.linear.families import Family, read_family
 from statdr.linear.generalized import GeneralizedLinearModel
@@ -60,11 +61,12 @@ def lm(
     >>> sd.lm("mpg ~ wt + copy", twice, singular="min_norm").coef().round(3).to_dict()
     {'Intercept': 37.285, 'wt': -2.672, 'copy': -2.672}
     """
-    design, options = _prepare(formula, data, weights, subset, na_action, singular)
+    design, options = _prepare(
+        formula, data, weights, subset, na_action, singular, distributed=True
+    )
     family = read_family("gaussian")
-    outcome = read_outcome(design, family)
-    y = outcome.y if outcome.offset is None else outcome.y - outcome.offset
-    total = moments(design.matrix.beside(y[:, None]), design.weights)
+    read_outcome(design.portable, family)
+    total = moments(design.matrix.beside(net_response(design)), design.weights)
     basis, effects, residual = find_basis(total, len(design.columns), **options)
     _warn(unidentifiable(len(basis.kept), total.count))
     squares = float(residual[0]) if total.count > basis.rank else 0.0
@@ -135,11 +137,17 @@ def glm(
 
 
 def _prepare(
-    formula: str, data: Any, weights: Any, subset: Any, na_action: str, singular: str
+    formula: str,
+    data: Any,
+    weights: Any,
+    subset: Any,
+    na_action: str,
+    singular: str,
+    **options: Any,
 ) -> tuple[Design, dict[str, bool]]:
     min_norm = one_of("singular", singular, ("drop", "min_norm")) == "min_norm"
     design = make_design(
-        formula, data, weights=weights, subset=subset, na_action=na_action, response=True
+        formula, data, weights=weights, subset=subset, na_action=na_action, response=True, **options
     )
     n, p = design.shape
     check_memory(6 * min(n, p) * p, f"A model of {p:,} columns", "Use fewer terms.")

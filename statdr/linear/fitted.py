@@ -1,7 +1,7 @@
 """A fitted model's values for each row: predictions, residuals and influence."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -83,7 +83,7 @@ class Fitted(Result):
         Series or DataFrame
         """
         type = one_of("type", type, ("deviance", "pearson", "working", "response"))
-        return self._design.rows.label(self._resid(type), self.classes, name=self._response)
+        return self._design.labelled(partial(self._portable._residuals_of, type=type))
 
     def predict(
         self,
@@ -127,8 +127,26 @@ class Fitted(Result):
         uncertain = flag("se_fit", se_fit) or interval
         if uncertain and (type == "class" or self._effects.ndim == 2):
             raise ValueError("Classes and multinomial predictions have no interval or se_fit.")
-        design = self._design if newdata is None else self._new(newdata)
-        eta = self._eta if newdata is None else self._link(design)
+        design = self._design if newdata is None else apply_recipe(self._design.recipe, newdata)
+        options = {"type": type, "interval": interval, "level": level, "se_fit": se_fit}
+        return design.labelled(
+            partial(self._portable._predictions, new=newdata is not None, **options)
+        )
+
+    def _predictions(
+        self,
+        design: Design,
+        *,
+        new: bool,
+        type: str,
+        interval: str | None,
+        level: float,
+        se_fit: bool,
+    ) -> Any:
+        family, classes, uncertain = self._family, self.classes, se_fit or interval
+        if new:
+            self._check_estimable(design)
+        eta = self._eta if design is self._design else self._link(design)
         values = eta.copy() if type == "link" else family.mean(eta)
         if classes is not None and type == "class":
             return design.rows.label(likeliest(values, classes), name=self._response)
@@ -180,7 +198,7 @@ class Fitted(Result):
             data = design.frame if design.rows.kept is None else design.frame.take(design.rows.kept)
         data, response = as_frame(data), design.recipe.response
         assert response is not None
-        new = design if own else self._new(data)
+        new = design if own else self._check_estimable(apply_recipe(design.recipe, data))
         mean = self._family.mean(self._link(new))
         if self.classes is not None and mean.ndim == 2:
             added = {".fitted": likeliest(mean, self.classes)}
@@ -260,8 +278,19 @@ class Fitted(Result):
         }
         return pd.DataFrame(columns, self._design.rows.index)
 
-    def _new(self, newdata: Any) -> Design:
-        design, basis = apply_recipe(self._design.recipe, newdata), self._basis
+    @property
+    def _portable(self) -> "Fitted":
+        return self._on(self._design.portable)
+
+    def _on(self, design: Design) -> "Fitted":
+        """Return the same fit, bound to the rows of one partition."""
+        return self if design is self._design else replace(self, _design=design)
+
+    def _residuals_of(self, design: Design, type: str) -> Any:
+        return design.rows.label(self._on(design)._resid(type), self.classes, name=self._response)
+
+    def _check_estimable(self, design: Design) -> Design:
+        basis = self._basis
         if not basis.reported.all() and (odd := basis.inestimable(design.matrix)).any():
             warn(
                 f"The data cannot determine the prediction for {counted(int(odd.sum()), 'row')} "

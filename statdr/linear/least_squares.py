@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statdr.design.response import describe_response
+from statdr.design.response import describe_response, net_response
 from statdr.linear.anova import variance_table
 from statdr.linear.likelihood import normal_log_likelihood
 from statdr.linear.result import Regression
@@ -39,18 +39,27 @@ class LinearModel(Regression):
     @property
     def loglik(self) -> float:
         """The maximised log-likelihood."""
-        weights = self._design.weights
-        logs = 0.0 if weights is None else np.log(weights).sum()
-        return normal_log_likelihood(self.deviance, self.nobs, logs)
+        return normal_log_likelihood(self.deviance, self.nobs, self._design.log_weights)
 
     @cached_property
     def model(self) -> Any:
         """Statsmodels' results, for the response less any offset on the columns not aliased."""
-        from statdr.linear.models import least_squares_results
+        from statdr.linear.models import least_squares_results, results_from_sums
 
-        basis, outcome, exog = self._basis, self._outcome, self._exog()
-        y = outcome.y - (0 if outcome.offset is None else outcome.offset)
+        basis = self._basis
         back = basis.back[basis.reported]
+        if not self._design.in_memory:
+            return results_from_sums(
+                pd.Series(back @ self._effects, self._names[basis.reported].map(str)),
+                back,
+                response=str(self._response),
+                count=self.nobs,
+                residual_squares=self.deviance,
+                total_squares=self._explained + self.deviance,
+                log_weights=self._design.log_weights,
+                constant=bool(basis.constant),
+            )
+        y, exog = net_response(self._design)[:, 0].copy(), self._exog()
         return least_squares_results(
             pd.Series(y, exog.index, name=str(self._response)),
             exog,
@@ -151,8 +160,10 @@ class LinearModel(Regression):
         """The sum of squares that rounding the response could leave."""
         return (4 * EPS) ** 2 * float(np.sum(self._effects**2))
 
-    def _quartiles(self) -> Table:
-        """Return the residuals' five numbers: the one part of the summary that reads the rows."""
+    def _quartiles(self) -> Table | None:
+        """Return the residuals' five numbers, which need all the rows in memory."""
+        if not self._design.in_memory:
+            return None
         values = np.quantile(self._resid("deviance"), [np.linspace(0, 1, 5)])
         table = pd.DataFrame(values, [""], ["Min", "1Q", "Median", "3Q", "Max"])
         caption = "Residuals:" if self._design.weights is None else "Weighted Residuals:"
