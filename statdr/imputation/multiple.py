@@ -77,10 +77,11 @@ class MultipleImputation(Result):
         names = ("ncp", "nboot", "converged", "iterations")
         return pd.DataFrame([self._table.sizes() | {name: getattr(self, name) for name in names}])
 
-    def augment(self, data: Any) -> pd.DataFrame:
-        """Add to `data` each row's count of ``.imputed`` cells."""
-        missing = self._table.layout.new(data).missing
-        return appended(data, pd.DataFrame({".imputed": missing.sum(axis=0)}))
+    def augment(self, data: Any = None) -> pd.DataFrame:
+        """Add to `data` (by default the table given) each row's count of ``.imputed`` cells."""
+        table = self._table if data is None else self._table.layout.new(data)
+        added = pd.DataFrame({".imputed": table.missing.sum(axis=0)})
+        return appended(table.given if data is None else data, added)
 
     def plot(self, column: Any = None, *, ax: "Axes | None" = None) -> "Axes":
         """Plot a numeric column's observed values beside its draws in the first ten imputations.

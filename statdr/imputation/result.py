@@ -210,14 +210,20 @@ class Imputation(Result):
         names = ("ncp", "sigma2", "converged", "iterations")
         return pd.DataFrame([self._table.sizes() | {name: getattr(self, name) for name in names}])
 
-    def augment(self, data: Any) -> pd.DataFrame:
-        """Add to `data` the scores, ``.fittedPC1``..., and each row's ``.imputed`` count."""
-        new, axes = self._table.layout.new(data), self._axes
+    def augment(self, data: Any = None) -> pd.DataFrame:
+        """Add to `data` the scores, ``.fittedPC1``..., and each row's ``.imputed`` count.
+
+        By default, `data` is `completeObs`.
+        """
+        new, axes = self._table if data is None else self._table.layout.new(data), self._axes
         scores = axes.found.first(self.ncp).project(
             Matrix([self._outcome.model.fill(new.values.T)])
         )
         added = pd.DataFrame(scores, columns=[f".fitted{name}" for name in axes.axes[: self.ncp]])
-        return appended(data, added.assign(**{".imputed": new.missing.sum(axis=0)}))
+        return appended(
+            self.completeObs if data is None else data,
+            added.assign(**{".imputed": new.missing.sum(axis=0)}),
+        )
 
     def biplot(
         self,

@@ -273,6 +273,7 @@ def test_broom_tables():
     assert len(cells) == fit.glance().n_missing.item() == added[".imputed"].sum() == 145
     assert all(fit.completeObs.at[r, c] == value for r, c, value in cells.to_numpy())
     assert_close(added[[".fittedPC1", ".fittedPC2"]], fit.scores)
+    assert fit.augment().iloc[:, -3:].equals(added.iloc[:, -3:])
     assert fit.summary().missing["Missing"].equals(OZONE.isna().sum().rename("Missing"))
 
 

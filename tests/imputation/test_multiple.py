@@ -114,6 +114,7 @@ def test_an_exact_sum_is_respected():
 
 def test_reports(many):
     assert many.glance().n_missing.item() == many.augment(OZONE)[".imputed"].sum() == 145
+    assert_frame_equal(many.augment(), many.augment(OZONE))
     assert many.summary().missing["Missing"].sum() == 145
     assert "T15" in [t.get_text() for t in texts(many.plot())]
     with pytest.raises(ValueError, match="column must be one of"):
