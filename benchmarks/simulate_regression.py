@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 import statdr as sd
 
-RUNS, NBOOT = 400, 100
+RUNS, NBOOT = 240, 50
 
 
 def conditional(fit):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from statdr.base.types import Array, Positions
+from statdr.base.types import Array, Mask, Positions
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import (
     ImpreciseError,
@@ -50,11 +50,20 @@ def tally(split: Split, total: Moments, path: Path, sizes: int) -> Array:
     weight times its model's sum of squared errors over all rows. A batch is summed.
     """
     training, held = split
+    if path.used.ndim == 1 and 2 * path.used.sum() < len(path.used) and isinstance(held, Root):
+        columns = np.append(path.used, np.ones(len(path.level), dtype=bool))
+        training, held, total = (_narrowed(part, columns) for part in (training, held, total))
+        path = path.narrowed()
     slopes = path.coefficients(sizes)
     errors, squares = residual_sums(path, slopes, training, held)
     overall = residual_sums(path, slopes, training, total)[1]
     overall *= np.asarray(held.weight)[..., None, None]
     return np.stack([errors, squares, overall]).reshape(3, -1, *errors.shape[-2:]).sum(axis=1)
+
+
+def _narrowed(part: Moments, columns: Mask) -> Moments:
+    origin, offset = part.origin[columns], part.offset[columns]
+    return Root(part.count, part.weight, origin, offset, part.root[:, columns])
 
 
 def _batch(parts: Sequence[Moments]) -> Moments:

@@ -91,6 +91,11 @@ class Path:
         projection, slopes = self.projection[:, real], self.slopes[real]
         return replace(self, projection=projection, squares=self.squares[real], slopes=slopes)
 
+    def narrowed(self) -> "Path":
+        """Return a single path for the columns that it uses, and no others."""
+        names = ("center", "scale", "constant", "used", "projection")
+        return replace(self, **{name: getattr(self, name)[self.used] for name in names})
+
     def signed(self, signs: Array) -> "Path":
         """Return a single path with its first components multiplied by `signs`."""
         signs = np.append(signs, np.ones(len(self.squares) - len(signs)))
@@ -126,23 +131,22 @@ def fit_path(
         divisor = weight * (1 - 1 / np.maximum(sample_size(weight, rows), 2))
         spread = np.where(constant, 1, np.sqrt(squares / divisor))
     x, y, used = root[..., :p], root[..., p:], ~constant
-    if keep is not None:
-        kept = strongest(np.where(used, explained_shares(x, y), -1), keep)
-        used &= kept
     factor = used / spread
-    x = x * factor[..., None, :]
+    if keep is None:
+        x = x * factor[..., None, :]
+    else:
+        kept = strongest(np.where(used, explained_shares(x, y), -1), keep)
+        used, factor, shape = used & kept, factor * kept, (*kept.shape[:-1], keep, -1)
+        x = (x.mT[kept] * factor[kept][:, None]).reshape(shape).mT
     rank = max(1, min(int(rows.max()) - 1, int(used.sum(axis=-1).max())))
     count = max(1, min(count, rank))
-    if keep is None:
-        projection = directions(x, y, count, rank)
-    else:
-        columns = np.nonzero(kept)[-1].reshape(*kept.shape[:-1], 1, keep)
-        found = directions(np.take_along_axis(x, columns, axis=-1), y, count, rank)
-        projection = np.zeros((*kept.shape, count))
+    projection = directions(x, y, count, rank)
+    scores = x @ projection
+    if keep is not None:
+        found, projection = projection, np.zeros((*kept.shape, count))
         projection[kept] = found.reshape(-1, count)
     if constant.any():
         projection = projection * used[..., None]
-    scores = x @ projection
     sizes = np.einsum("...ij,...ij->...j", scores, scores)
     # Rounding in a column is relative to its values, not to their spread, and whatever its units.
     magnitudes = (squares + weight * center**2) * factor**2

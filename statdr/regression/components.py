@@ -28,7 +28,6 @@ class Components(Result):
     ncomp: int
     _models: Models
     _validation: Validation | None
-    _measure: str
 
     @property
     def loadings(self) -> pd.DataFrame:

@@ -54,7 +54,8 @@ def pcr(
     repeats : int
         How many times to draw random folds.
     measure : {"deviance", "error", "auc", "msep"}, optional
-        By what to choose the size of a model that is not least squares. By default, deviance.
+        By what to choose the size of a model that is not least squares. By default, deviance;
+        but if the classes are separated in some fold, ``"msep"``, the Brier score.
     tune_fraction : float, optional
         Choose `ncomp` by cross-validation on this random share of the rows, then fit them all.
     weights : array or column name, optional

@@ -113,7 +113,8 @@ class LeastSquares(Models):
         adjusted[:, 0] = cv[:, 0]
         variances = np.maximum(cv - means**2, 0) / (n - 1)
         curve, spread = (np.sqrt(pooled(part, self.training[:, 0])) for part in (cv, variances))
-        return Validation({"rmsep": (curve, spread)}, cv, adjusted, self.segments, problem.rows)
+        curves = {"rmsep": (curve, spread)}
+        return Validation(curves, "rmsep", cv, adjusted, self.segments, problem.rows)
 
     def _squares(self, size: int) -> Array:
         return np.append(self.total.weight, self.path.squares[:size])

@@ -1,6 +1,5 @@
 """Generalised linear models on components."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -82,7 +81,7 @@ class Likelihood(Models):
         """Return each measure of error by sizes, on the rows fitted or on others."""
         problem = self.problem
         x = regressors(self.path, problem.predictors, self.sizes)
-        path = self.remembered("path", lambda: list(_nested(problem, x, self.sizes)))
+        path = self.remembered("path", lambda: _nested(problem, x, self.sizes)[0])
         outcome = self.outcome
         if design is not None:
             x, outcome = regressors(self.path, design.matrix, self.sizes), self._read(design)
@@ -112,36 +111,38 @@ class Likelihood(Models):
 
     def validate(self) -> Validation:
         """Cross-validate every size, and average the repeats."""
-        repeats = [
-            measure(self.problem.family, self.outcome, self._held_out(partition), partition)
-            for partition in self.segments.partitions
-        ]
+        family, repeats, default = self.problem.family, [], "deviance"
+        for partition in self.segments.partitions:
+            eta, separated = self._held_out(partition)
+            repeats.append(measure(family, self.outcome, eta, partition))
+            if separated and family.classifies:  # One sure mistake makes the deviance infinite.
+                default = "msep"
         curves = {name: tuple(np.mean([r[name] for r in repeats], axis=0)) for name in repeats[0]}
-        return Validation(curves, curves["msep"][0][None], None, self.segments, self.problem.rows)
+        squares = curves["msep"][0][None]
+        return Validation(curves, default, squares, None, self.segments, self.problem.rows)
 
     def _read(self, design: Design) -> Outcome:
         return read_outcome(design, self.problem.family, self.outcome.classes)
 
-    def _held_out(self, partition: Positions) -> Array:
-        """Return each row's linear predictor by the models fitted without its fold, sizes first."""
-        n, width = self.total.count, len(self.equations)
-        eta = np.empty(
-            (self.sizes + 1, n, width) if self.outcome.y.ndim == 2 else (self.sizes + 1, n)
-        )
+    def _held_out(self, partition: Positions) -> tuple[Array, bool]:
+        """Return the held-out linear predictors, sizes first, and whether a fit was separated."""
+        eta = np.empty((self.sizes + 1, *self.solution(0).eta.shape))
 
-        def lane(folds: Any) -> None:
-            for fold in self.problem.watch(folds):
-                held, rest = np.flatnonzero(partition == fold), np.flatnonzero(partition != fold)
-                problem = self.problem.relearnt(rest)
-                training, test = problem.take(rest), problem.take(held)
-                path = training.fit(training.moments(), self.sizes).real()
-                scores = partial(regressors, path, size=self.sizes)
-                fits = list(_nested(training, scores(training.predictors), self.sizes))
-                eta[:, held] = _predictors(scores(test.predictors), fits, _outcome(test).offset)
+        def one(fold: int) -> bool:
+            held, rest = np.flatnonzero(partition == fold), np.flatnonzero(partition != fold)
+            problem = self.problem.relearnt(rest)
+            training, test = problem.take(rest), problem.take(held)
+            path = training.fit(training.moments(), self.sizes).real()
+            scores = partial(regressors, path, size=self.sizes)
+            fits, separated = _nested(training, scores(training.predictors), self.sizes)
+            eta[:, held] = _predictors(scores(test.predictors), fits, _outcome(test).offset)
+            return separated
+
+        def lane(folds: Any) -> bool:
+            return sum(map(one, self.problem.watch(folds))) > 0
 
         folds = range(int(partition.max()) + 1)
-        in_lanes(lane, folds) if n * width * self.sizes > 1e5 else lane(folds)
-        return eta
+        return eta, any(in_lanes(lane, folds)) if eta.size > 1e5 else lane(folds)
 
 
 def _outcome(problem: Problem) -> Outcome:
@@ -158,16 +159,17 @@ def _enough(family: Family) -> float:
     return 1e-3 if natural.get(family.name) == family.link else 1e-7
 
 
-def _nested(problem: Problem, x: Array, sizes: int) -> Iterator[Array]:
-    """Yield the coefficients of each size, every fit starting from the one before."""
-    family, start = problem.family, None
-    for size in range(sizes + 1):
-        if size < x.shape[1]:  # Past the rank of these rows, the model stays as it is.
-            columns = x[:, : size + 1]
-            found = fit_glm(family, columns, _outcome(problem), start, tolerance=_enough(family))
-            padded = np.concatenate([found.coefficients, np.zeros_like(found.coefficients[:1])])
-            start = padded if found.converged else None
-        yield found.coefficients
+def _nested(problem: Problem, x: Array, sizes: int) -> tuple[list[Array], bool]:
+    """Return the coefficients of each size, and whether any size is separated."""
+    family, start, fits, separated = problem.family, None, [], False
+    for size in range(1, x.shape[1] + 1):
+        found = fit_glm(family, x[:, :size], _outcome(problem), start, tolerance=_enough(family))
+        fits.append(found.coefficients)
+        separated |= found.separation is not None
+        padded = np.concatenate([found.coefficients, np.zeros_like(found.coefficients[:1])])
+        start = padded if found.converged else None
+    # Past the rank of these rows, the model stays as it is.
+    return fits + fits[-1:] * (sizes + 1 - len(fits)), separated
 
 
 def _predictors(x: Array, fits: list[Array], offset: Array | None) -> Array:

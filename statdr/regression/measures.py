@@ -7,6 +7,14 @@ from statdr.linear.families import Family
 from statdr.linear.outcome import Outcome
 from statdr.numerics.ranks import auc
 
+TITLES = {
+    "rmsep": "RMSEP",
+    "msep": "MSEP",
+    "deviance": "Mean deviance",
+    "error": "Error rate",
+    "auc": "AUC",
+}
+
 
 def measures_of(family: Family) -> tuple[str, ...]:
     """Name the measures by which a family's size can be chosen, the default first."""

@@ -7,6 +7,7 @@ import pandas as pd
 
 from statdr.base.checks import counted
 from statdr.regression.least_squares import LeastSquares
+from statdr.regression.measures import TITLES
 from statdr.regression.models import Models
 from statdr.regression.validation import Validation
 from statdr.tables import Table, coefficient_table, fixed, significant
@@ -15,13 +16,12 @@ MOST = 30
 """The most sizes, or components, to print."""
 
 
-def validation(models: Models, found: Validation | None) -> list[Table]:
-    """Return the cross-validated errors by size."""
+def validation(models: Models, found: Validation | None) -> list[Table | str]:
+    """Return the cross-validated errors by size, and the size that they choose."""
     if found is None:
         return []
     if found.adjusted is None:
-        names = {"deviance": "mean deviance", "error": "error rate", "auc": "AUC", "msep": "MSEP"}
-        title, rows = "", {names[name]: curve[0] for name, curve in found.curves.items()}
+        title, rows = "", {TITLES[name]: curve[0] for name, curve in found.curves.items()}
     else:
         errors = np.sqrt(np.maximum([found.cv, found.adjusted], 0))
         title, rows = ": RMSEP", {}
@@ -31,7 +31,12 @@ def validation(models: Models, found: Validation | None) -> list[Table]:
     caption = f"VALIDATION{title}\nCross-validated using {found.describe()}."
     table = pd.DataFrame(rows).T
     style = fixed(4) if "error" in found.curves else significant()
-    return [Table("validation", table, caption, style, {}, _headers(models), MOST + 1)]
+    near, best = (found.choose(method, found.measure) for method in ("onesigma", "min"))
+    return [
+        Table("validation", table, caption, style, {}, _headers(models), MOST + 1),
+        f"{TITLES[found.measure]} is best with {counted(best, 'component')}, and within one "
+        f"standard error of that with {near}.",
+    ]
 
 
 def variance(models: Models, size: int) -> list[Table]:

@@ -47,8 +47,7 @@ class Request:
         validation = one_of("validation", self.validation, ("none", "CV", "LOO"))
         choose, loo = self._chooses(), validation == "LOO"
         problem, rng = self._problem(), generator(self.seed)
-        options = measures_of(problem.family)
-        measure = one_of("measure", self.measure or options[0], options)
+        measure = one_of("measure", self.measure, (None, *measures_of(problem.family)))
         if self.tune_fraction is None:
             validate = choose or validation != "none"
             models = self._models(problem, self._segments(problem, loo, rng), validate)
@@ -59,11 +58,12 @@ class Request:
             found = tuned.validate()
             models = self._models(problem, self._segments(problem, False, rng), False, tuned.sizes)
         ncomp = models.sizes
-        if choose and found is not None:
-            ncomp = min(ncomp, found.choose("onesigma", measure))
+        if found is not None:
+            found = replace(found, measure=measure or found.measure)
+            ncomp = min(ncomp, found.choose("onesigma", found.measure)) if choose else ncomp
         if complaint := models.complaint(ncomp):
             warn(complaint)
-        return ComponentRegression(ncomp, models, found, measure)
+        return ComponentRegression(ncomp, models, found)
 
     def _chooses(self) -> bool:
         """Tell whether cross-validation is to choose the size."""

@@ -9,13 +9,11 @@ from statdr.base.checks import one_of
 from statdr.base.types import Positions
 from statdr.design import apply_recipe
 from statdr.regression.components import Components
-from statdr.regression.measures import measures_of
+from statdr.regression.measures import TITLES, measures_of
 from statdr.regression.validation import Validation, pooled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_TITLES = {"deviance": "Mean deviance", "error": "Error rate", "auc": "AUC", "msep": "MSEP"}
 
 
 class Selection(Components):
@@ -94,7 +92,7 @@ class Selection(Components):
         int
         """
         found = self._validated
-        measure = one_of("measure", measure or self._measure, found.curves)
+        measure = one_of("measure", measure or found.measure, found.curves)
         return found.choose(one_of("method", method, ("onesigma", "min")), measure)
 
     def validationplot(self, val_type: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
@@ -117,7 +115,7 @@ class Selection(Components):
         models, found = self._models, self._validation
         family = models.problem.family
         options = ("rmsep", "msep", "r2") if family.is_least_squares else measures_of(family)
-        name = one_of("val_type", val_type or self._measure, options)
+        name = one_of("val_type", val_type or (found.measure if found else options[0]), options)
         training, errors, chosen = models.errors(), None, None
         if found is not None:
             chosen = self.select_ncomp(measure=name if name in found.curves else None)
@@ -132,7 +130,7 @@ class Selection(Components):
         else:
             held = {} if found is None else {"cross-validation": found.curves[name][0]}
             curves = pd.DataFrame(held | {"training": training[name][0]}).replace(np.inf, np.nan)
-            label = f"{_TITLES[name]} of {self._response}"
+            label = f"{TITLES[name]} of {self._response}"
         curves = curves.rename_axis("Number of components")
         ax = draw_curves(curves, ylabel=label, errors=errors, chosen=chosen, ax=ax)
         if name == "deviance" and curves.max(axis=None) > (top := 2 * curves.iloc[0, 0]):

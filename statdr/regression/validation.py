@@ -17,6 +17,8 @@ class Validation:
     ----------
     curves : dict
         For each measure, its values and their standard errors.
+    measure : str
+        The one that chooses the size by default.
     cv, adjusted : array
         Mean squared errors by responses; and for least squares, those corrected for the smaller
         training sets.
@@ -27,6 +29,7 @@ class Validation:
     """
 
     curves: dict[str, Any]
+    measure: str
     cv: Array
     adjusted: Array | None
     segments: Segments

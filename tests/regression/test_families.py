@@ -185,3 +185,16 @@ def test_a_wide_table_is_classified():
         fit = sd.plsr("tumour ~ .", train, family="multinomial", ncomp=4, screen=100)
     assert len(test) == 20
     assert (fit.predict(test, type="class").astype(int) == test["tumour"].astype(int)).sum() >= 19
+
+
+def test_separated_folds_do_not_hide_a_good_classifier():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(60, 300)), np.arange(60) % 2
+    x[:, :30] += 0.9 * y[:, None]
+    y[:4] = 1 - y[:4]
+    with pytest.warns(UserWarning, match="separation"):
+        fit = sd.plsr(
+            "y ~ .", pd.DataFrame(x).assign(y=y), family="binomial", validation="CV", ncomp=3
+        )
+    assert fit.select_ncomp(measure="deviance") == 0
+    assert fit.validation.loc[fit.select_ncomp(), "error"] < 0.2

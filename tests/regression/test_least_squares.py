@@ -208,10 +208,11 @@ def test_screening_keeps_the_most_correlated():
 
 
 def test_screened_noise_does_not_cross_validate():
-    data = pd.DataFrame(np.random.default_rng(5).normal(size=(50, 1000))).rename(columns={0: "y"})
-    fit = sd.pcr("y ~ .", data, screen=20, ncomp=2, validation="CV")
-    assert fit.msep("train")[2] < 0.5 * fit.msep()[0]
-    assert fit.msep()[2] > 0.9 * fit.msep()[0]
+    tables = np.random.default_rng(5).normal(size=(12, 50, 500))
+    tables = [pd.DataFrame(x).rename(columns={0: "y"}) for x in tables]
+    fits = [sd.pcr("y ~ .", data, screen=20, ncomp=2, validation="CV") for data in tables]
+    assert np.mean([fit.msep("train")[2] for fit in fits]) < 0.5
+    assert np.mean([fit.msep()[2] for fit in fits]) > 1
 
 
 @pytest.mark.parametrize("options", [{"screen": 5}, {}])
