@@ -132,22 +132,23 @@ class Confusion(Result):
     @property
     def accuracy(self) -> float:
         """The share of rows that are classed rightly."""
-        return int(self._counts.trace()) / self.n
+        return float(self._counts.trace() / self._counts.sum())
 
     @property
     def error(self) -> float:
         """The share of rows that are classed wrongly."""
-        return (self.n - int(self._counts.trace())) / self.n
+        return float(self._counts[~np.eye(len(self._counts), dtype=bool)].sum() / self._counts.sum())
 
     @property
     def baseline(self) -> float:
         """The accuracy of always naming the commonest class: the no-information rate."""
-        return int(self._counts.sum(axis=1).max()) / self.n
+        return float(self._counts.sum(axis=1).max() / self._counts.sum())
 
     @property
     def kappa(self) -> float:
         """Cohen's kappa: the share of the disagreement expected by chance that is avoided."""
-        chance = self._counts.sum(axis=1) / self.n @ (1 - self._counts.sum(axis=0) / self.n)
+        actual, predicted = self._counts.sum(axis=1), self._counts.sum(axis=0)
+        chance = actual / actual.sum() @ (1 - predicted / predicted.sum())
         return float(1 - self.error / chance) if chance else np.nan
 
     @property
@@ -242,13 +243,14 @@ class Confusion(Result):
     def _rates(self) -> dict[str, Array]:
         hits = np.diag(self._counts)
         actual, called = self._counts.sum(axis=1), self._counts.sum(axis=0)
-        rejections = self.n - actual - called + hits
+        total = actual.sum()  # Not `n`: in cross-validation the counts may be sums of weights.
+        rejections = total - actual - called + hits
         with np.errstate(invalid="ignore"):
             return {
                 "sensitivity": hits / actual,
-                "specificity": rejections / (self.n - actual),
+                "specificity": rejections / (total - actual),
                 "precision": hits / called,
-                "npv": rejections / (self.n - called),
+                "npv": rejections / (total - called),
                 "f1": 2 * hits / (actual + called),
             }
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from statdr.validation.confusion import confusion
+from statdr.validation.confusion import Confusion, confusion
 from tests.support import assert_close, texts
 
 # ISL Table 4.4: linear discriminant analysis on Default.
@@ -43,6 +43,12 @@ def test_agrees_with_scikit_learn(seed, classes):
     rest, one = confusion(actual == 1, guess == 1), confusion(actual, guess, positive=1)
     for rate in ("sensitivity", "specificity", "precision", "npv", "f1"):
         assert getattr(one, rate) == getattr(rest, rate) == ours.by_class.loc[1, rate]
+
+
+def test_counts_may_be_sums_of_weights():
+    whole, none = confusion(ACTUAL, PREDICTED), np.empty(0, dtype=bool)
+    shares = Confusion(whole.table.to_numpy() / 7001, whole.table.index, 1, none, none)
+    assert_close(shares.glance().drop(columns="n"), whole.glance().drop(columns="n"), 1e-12)
 
 
 def test_every_form_of_payoffs():
