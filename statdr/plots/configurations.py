@@ -30,12 +30,13 @@ def draw_configuration(
     reach = (high - low).max()
     half = np.maximum(high - low, 0.4 * reach) / 2 + 0.09 * reach
     width, height = 6.2 * half / half.max() + 0.7
-    ax = canvas(ax, (width + (0 if color is None else 1.9), height), box=True)
+    ax = canvas(ax, (width + (0 if color is None else 1.3), height), box=True)
     (left, bottom), (right, top) = (low + high) / 2 - half, (low + high) / 2 + half
     ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
     shades = draw_points(ax, xy, color)
     if key := ax.get_legend():  # There is no second pair of axes for it to clear.
         key.set_bbox_to_anchor((1.02, 0.5))
+        ax.set_anchor("E")  # Otherwise equal axes hide from the layout how much room it needs.
     if targets is not None:
         joins = LineCollection(list(np.stack([xy, targets], axis=1)), colors=GREY, linewidths=0.6)
         ax.add_collection(joins, autolim=False)

@@ -188,7 +188,9 @@ def test_a_voting_record_as_it_comes(function):
     assert_close(fit.augment(votes).iloc[:, -2:], points)
     if function is sd.cmdscale:
         assert_close(fit.predict(votes.loc[[0, 107, 183]]), points.loc[[0, 107, 183]])
-    legend = fit.biplot(color="Class").get_legend()
+    legend = fit.biplot(color="Class", arrows=20 * (function is sd.cmdscale)).get_legend()
+    legend.figure.canvas.draw()
+    assert legend.get_window_extent().x1 <= legend.figure.bbox.x1
     assert [text.get_text() for text in legend.get_texts()] == ["democrat", "republican"]
 
 
