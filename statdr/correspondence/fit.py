@@ -70,7 +70,7 @@ def ca(
     if formula is not None:
         options = {"weights": weights, "subset": subset, "na_action": na_action}
         table, design = cross_tabulate(formula, data, **options)
-        check = check and design.response is not None
+        check = check and design.recipe.response is not None
     elif data is not None or weights is not None:
         raise TypeError('data and weights go with a formula, as in ca("~ a + b", data).')
     else:

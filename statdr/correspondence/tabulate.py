@@ -1,5 +1,6 @@
 """From a formula to a two-way table of counts."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,22 +21,48 @@ def cross_tabulate(formula: str, data: Any, **options: Any) -> tuple[Counts, Des
     """Count ``"~ a + b"``, or add up ``"Freq ~ a + b"``. `options` are `make_design`'s."""
     from scipy import sparse
 
-    design = make_design(formula, data, response=None, factors="uncoded", **options)
+    design = make_design(
+        formula, data, response=None, factors="uncoded", distributed=True, **options
+    )
     if len(design.recipe.layout) != 2 or design.offset is not None:
         raise ValueError(
             'ca needs one term for the rows and one for the columns, as in "~ a + b", '
             f'"Freq ~ a + b" or "~ a:b + c", and has {counted(len(design.recipe.layout), "term")}. '
             "For more variables use mca. If the data are a two-way table already, write ca(data)."
         )
-    (i, rows), (j, columns) = (term_levels(design, position) for position in range(2))
-    amounts, shape = _amounts(design), (len(rows), len(columns))
+    cells, amounts = (design, _amounts(design)) if design.in_memory else _gathered(design)
+    (i, rows), (j, columns) = (term_levels(cells, position) for position in range(2))
+    shape = len(rows), len(columns)
     values: Any
     if shape[0] * shape[1] <= 10 * len(i):  # Then the dense table is no larger than the data.
-        cells = np.bincount(i * shape[1] + j, amounts, shape[0] * shape[1])
-        values = cells.reshape(shape).astype(float)
+        sums = np.bincount(i * shape[1] + j, amounts, shape[0] * shape[1])
+        values = sums.reshape(shape).astype(float)
     else:
         values = sparse.csr_array((np.ones(len(i)) if amounts is None else amounts, (i, j)), shape)
     return Counts(values, rows, columns, design.rows.dropped), design
+
+
+def _gathered(design: Design) -> tuple[Design, Array]:
+    """Return a design in memory with a row for each cell of each partition, and its amounts."""
+    cells = pd.concat(design.by_partition(_cell_sums))
+    levels = {key: cells.index.get_level_values(key) for key in cells.index.names}
+    values = {
+        int(key): pd.Categorical.from_codes(level, dtype=known)
+        if (known := design.recipe.variables[int(key)].levels)
+        else level.to_numpy()[:, None]
+        for key, level in levels.items()
+    }
+    return replace(design.portable, values=values), cells.to_numpy()
+
+
+def _cell_sums(design: Design) -> pd.Series:
+    amounts = _amounts(design)
+    keys = [
+        pd.Series(values.codes if is_factor(values) else values[:, 0], name=str(key))
+        for key, values in design.values.items()
+        if key >= 0
+    ]
+    return pd.Series(np.ones(len(design.rows)) if amounts is None else amounts).groupby(keys).sum()
 
 
 def _amounts(design: Design) -> Array | None:
@@ -51,8 +78,8 @@ def _amounts(design: Design) -> Array | None:
         )
     amounts = first.to_numpy(dtype=float)
     if (negative := amounts < 0).any():
-        assert design.extras is not None
-        row = design.extras.iloc[design.rows.positions[negative][:1]]
+        first_bad, kept = np.flatnonzero(negative)[:1], design.rows.kept
+        row = design.frame.take(first_bad if kept is None else kept[first_bad])
         cell = ", ".join(f"{label} {listing(row[label])}" for label in design.recipe.inputs)
         raise ValueError(
             f"{name!r} is negative ({amounts[negative][0]:g}) in row {listing(row.index)} "

@@ -220,17 +220,14 @@ def _deflating(apply: Callable[[Array], Array], size: int, rank: int) -> tuple[A
         return block - vectors @ (vectors.T @ block) if len(values) else block
 
     while wanted := rank - len(values):
-        found = top_eigen(
-            lambda block: beyond(apply(beyond(block))),
-            size,
-            wanted,
-            block=4,
-            maxiter=5000,
-            tol=_RESIDUAL,
+        solve = partial(
+            top_eigen, lambda x: beyond(apply(beyond(x))), size, wanted, block=4, tol=_RESIDUAL
         )
-        if len(values) and found.values[0] <= 1e-26 * values[0]:  # Only null axes are left.
+        # Rounding never converges, so take a short look first: are only null axes left?
+        if len(values) and (found := solve(maxiter=2 + wanted // 4)).values[0] <= 1e-26 * values[0]:
             completed = np.linalg.qr(np.column_stack([vectors, found.vectors])).Q
             return np.append(values, np.zeros(wanted)), completed
+        found = solve(maxiter=5000)
         if not found.converged:
             raise ValueError("The components did not converge. Ask for fewer or more of them.")
         sure = found.values >= min(_KRYLOV_FLOOR * found.values[0], found.values[0])
