@@ -37,6 +37,13 @@ def counts(rng, total, shares):
     return rng.multinomial(total, shares.ravel()).reshape(shares.shape)
 
 
+def blocks(rng):
+    """Return three groups of four related columns, among many that are related to nothing."""
+    table = rng.standard_normal((200, 40))
+    table[:, :12] += 2 * rng.standard_normal((200, 3)).repeat(4, axis=1)
+    return table
+
+
 def answers(rng, n):
     """Return twelve three-level items, four for each of three independent traits."""
     traits = rng.standard_normal((n, 3)).repeat(4, axis=1)
@@ -58,6 +65,7 @@ def size(runs=200):
         ("50 x 200, scaled", 3, pca(50, 200)),
         ("200 x 20, scaled, weak", 3, pca(200, 20, strengths=(0.4, 0.3, 0.2))),
         ("200 x 20, scaled, one dominant", 3, pca(200, 20, strengths=(20, 2, 1))),
+        ("200 x 40, scaled, 28 columns of noise", 3, lambda r: sd.prcomp(blocks(r), scale=True)),
         ("200 x 20, noise", 0, pca(200, 20, strengths=())),
         ("CA, 10 x 8, 20,000 counts", 2, lambda r: sd.ca(counts(r, 20_000, shares_of_two_axes(r)))),
         ("MCA, 500 x 12", 3, lambda rng: sd.mca(answers(rng, 500))),

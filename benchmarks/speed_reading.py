@@ -54,20 +54,20 @@ def hidden_cells(frame):
     return lambda: sd.prcomp(frame).select_ncomp("cv"), {"scikit-learn loop": loop}
 
 
-@sized("bootstrap(200)", (5000, 100), (50, 4))
+@sized("bootstrap()", (5000, 100), (50, 4))
 def bootstrap(frame):
     k = min(10, frame.shape[1])
 
     def loop():
         rng, x = np.random.default_rng(0), np.ascontiguousarray(frame)
         own, draws = learn(k).fit(x).components_, []
-        for _ in range(200):
+        for _ in range(1000):
             fit = learn(k).fit(x[rng.integers(len(x), size=len(x))])
             signs = np.sign(np.sum(own * fit.components_, axis=1))
             draws.append(np.append(fit.explained_variance_, fit.components_.T * signs))
         return np.quantile(draws, [0.025, 0.975], axis=0)
 
-    return lambda: sd.prcomp(frame).bootstrap(200), {"scikit-learn loop": loop}
+    return lambda: sd.prcomp(frame).bootstrap(), {"scikit-learn loop": loop}
 
 
 @sized("contributions and cos2", (100_000, 20), (50, 4))
@@ -79,7 +79,7 @@ def meaning(frame):
         return fit.contributions("rows"), fit.cos2("rows"), fit.correlations()
 
     def theirs():
-        fit = prince.PCA(frame.shape[1], engine="scipy").fit(frame)
+        fit = prince.PCA(n_components=frame.shape[1], engine="scipy").fit(frame)
         return fit.row_contributions_, fit.row_cosine_similarities(frame), fit.column_correlations
 
     return ours, {"prince": theirs}
@@ -156,7 +156,7 @@ def biplot(frame):
         ax.scatter(*points.T.to_numpy(), s=8)
         for name, xy in points.iterrows() if len(points) <= 60 else ():
             ax.text(*xy, name)
-        for name, xy in tips.iloc[:1000].iterrows():
+        for name, xy in tips.iloc[:1000].iterrows():  # All 5,000 would only be slower.
             ax.arrow(0, 0, *xy)
             ax.text(*xy, name, in_layout=False)
 
@@ -176,7 +176,7 @@ def screeplot(frame):
     return drawn(lambda _: fit.screeplot()), {"pandas": drawn(lambda _: fit.pve.plot.bar())}
 
 
-@sized("pairs", (150, 4), (100_000, 4))
+@sized("pairs()", (150, 4), (100_000, 4))
 def pairs(frame):
     plain = drawn(lambda _: pd.plotting.scatter_matrix(frame))
     return drawn(lambda _: sd.pairs(frame)), {"pandas": plain}

@@ -16,7 +16,7 @@ class Rotation:
     iterations: int
 
 
-def varimax(loadings: Array, maxiter: int = 20_000) -> Rotation:
+def varimax(loadings: Array, maxiter: int = 100_000) -> Rotation:
     """Maximise the variance of the squared loadings, with each row scaled to unit length.
 
     Each step takes the rotation nearest to the gradient. That can stall away from a maximum, as it

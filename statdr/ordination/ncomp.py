@@ -7,6 +7,7 @@ import numpy as np
 from statdr.base.types import Array
 from statdr.numerics.decompose import Decomposition
 from statdr.numerics.threads import parallel_map
+from statdr.ordination.axes import ratio
 from statdr.ordination.sampling import RowSampling, Sampling
 
 
@@ -26,9 +27,31 @@ def above(sampling: Sampling, bars: Array) -> int:
     return count
 
 
-def parallel(sampling: Sampling, null: Array, level: float) -> int:
-    """Count the leading variances above the `level` quantile of those of the `null` tables."""
-    return above(sampling, np.quantile(null, level, axis=0, method="higher"))
+def parallel(
+    sampling: Sampling, rng: np.random.Generator, nsim: int, level: float, progress: bool
+) -> tuple[int, Array]:
+    """Return the choice of parallel analysis, and the variances of its `nsim` null tables.
+
+    Horn compares the k-th variance with the k-th by chance. Columns of pure noise keep all their
+    variance, so their first axis can pass as the k-th. Each axis must therefore also beat the
+    first that chance gives to what the axes before it leave.
+    """
+    null = np.array(sampling.null(rng, nsim, progress))
+    bars = np.quantile(null, level, axis=0, method="higher")
+    count = above(sampling, bars)
+    if not isinstance(sampling, RowSampling):
+        return count, null
+    found, single = sampling.refit(count), len(set(sampling.variable)) == len(sampling.variable)
+    for k in range(1, count):
+        rest = replace(sampling, removed=found.first(k))
+        most_left = np.nanmax(ratio(rest.spreads, found.column_variances)) if single else 1
+        # The residuals have k fewer degrees of freedom than their shuffles.
+        value = found.variances[k] * (1 - k / (sampling.size - sampling.centred))
+        if value <= most_left * bars[0]:  # Above that bound, no tables are needed.
+            largest = np.array(rest.null(rng, nsim, progress))[:, 0]
+            if value <= np.quantile(largest, level, method="higher"):
+                return k, null
+    return count, null
 
 
 def kaiser(sampling: Sampling) -> int:

@@ -16,6 +16,7 @@ from statdr.numerics.moments import Cross, ImpreciseError, complements, group_mo
 from statdr.ordination.axes import Ordination
 
 _COPIED_CELLS = 2**24
+_BUFFER_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +43,7 @@ class Refits:
         if (table := self._table) is not None:
             totals = weights.sum(axis=1)
             offsets = weights @ table / totals[:, None]
-            scatters = np.empty((len(weights), table.shape[1], table.shape[1]))
-            for scatter, mass, roots in zip(scatters, weights, np.sqrt(weights), strict=True):
-                rows = mass.nonzero()[0]
-                block = table.take(rows, axis=0)
-                block *= roots.take(rows)[:, None]
-                np.matmul(block.T, block, out=scatter)
+            scatters = _cross_products(table, weights)
             scatters -= (totals[:, None] * offsets)[:, :, None] * offsets[:, None]
             with suppress(ImpreciseError):
                 return self._from_cross(totals, self.axes.found.center, offsets, scatters, rank)
@@ -126,3 +122,18 @@ class Refits:
         np.divide(mean, found.center, out=growth, where=self.levels & (found.center > 0))
         flat = is_constant(center, squares, weight) | (growth <= 0)
         return center, found.scale * np.sqrt(np.where(flat, 1, growth))
+
+
+def _cross_products(table: Array, weights: Array) -> Array:
+    """Return ``table.T @ diag(w) @ table`` for each row w, through one buffer that stays cached."""
+    n, p = table.shape
+    buffer = np.empty((min(n, max(_BUFFER_CELLS // p, 1024)), p))
+    crosses = np.zeros((len(weights), p, p))
+    for cross, roots in zip(crosses, np.sqrt(weights), strict=True):
+        drawn = (roots > 0).nonzero()[0]
+        for start in range(0, len(drawn), len(buffer)):
+            rows = drawn[start : start + len(buffer)]
+            block = table.take(rows, axis=0, out=buffer[: len(rows)], mode="clip")
+            block *= roots[rows, None]
+            cross += block.T @ block
+    return crosses

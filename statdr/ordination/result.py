@@ -65,7 +65,7 @@ class OrdinationResult(Components):
         share, level = number("share", share, 0, 1), number("level", level, 0, 1, strict=True)
         nsim, rng, progress = whole("nsim", nsim, 10), generator(seed), flag("progress", progress)
         if method == "parallel":
-            return ncomp.parallel(sampling, np.array(sampling.null(rng, nsim, progress)), level)
+            return ncomp.parallel(sampling, rng, nsim, level, progress)[0]
         if method == "variance":
             return ncomp.for_share(sampling, self._spectrum(), share)
         if method in ("elbow", "kaiser"):
@@ -255,10 +255,10 @@ class OrdinationResult(Components):
     def _chance(self, seed: Seed) -> tuple[np.ndarray, int]:
         """Return the 5% and 95% quantiles of parallel analysis, as reported, and its choice."""
         sampling, total = self._sampling(), self._ordination.found.total
-        null = np.array(sampling.null(generator(seed), 100, True))
+        chosen, null = ncomp.parallel(sampling, generator(seed), 100, 0.95, True)
         reported = [sampling.reported(values, total)[0] for values in null]
         band = np.quantile(reported, [0.05, 0.95], axis=0, method="higher")
-        return band, ncomp.parallel(sampling, null, 0.95)
+        return band, chosen
 
     def _titles(self, chosen: list[int]) -> list[str]:
         variances, total = self._spectrum()

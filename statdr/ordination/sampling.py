@@ -83,6 +83,8 @@ class RowSampling(Sampling):
         From all the variances of a table to those reported, and their total.
     centred, scaled : bool
         Whether the centre, and the scale of the numeric columns, were estimated from the rows.
+    removed : Decomposition or None
+        Axes to take out of the table before `null` shuffles it.
     """
 
     variable: Positions
@@ -90,6 +92,7 @@ class RowSampling(Sampling):
     adjust: Callable[[Array], tuple[Array, float]] | None = None
     centred: bool = True
     scaled: bool = True
+    removed: Decomposition | None = None
 
     @cached_property
     def size(self) -> float:
@@ -107,6 +110,12 @@ class RowSampling(Sampling):
     def has_numbers(self) -> bool:
         """Whether a column is numeric, and not a category."""
         return not self.levels.all()
+
+    @property
+    def spreads(self) -> Array:
+        """The variance of each column, less what the `removed` axes hold."""
+        whole, gone = self.axes.found.column_variances, self.removed
+        return whole if gone is None else np.maximum(whole - gone.vectors**2 @ gone.variances, 0)
 
     @cached_property
     def levels(self) -> Mask:
@@ -134,6 +143,12 @@ class RowSampling(Sampling):
         """
         table = self._null_table(rng)
         p, n = table.shape
+        if self.centred:
+            table -= table.mean(axis=1, keepdims=True)
+        if self.removed is not None:
+            table -= self.removed.vectors @ (self.removed.vectors.T @ table)
+        squares = np.vecdot(table, table)
+        table *= np.sqrt(self.spreads / np.where(squares > 0, squares, 1))[:, None]
         _, variable = np.unique(self.variable, return_inverse=True)
         groups, turns = variable.max() + 1, int(np.clip(n // 50, 1, 25))
         shrink = np.sqrt(n / round(self.size))
@@ -179,17 +194,12 @@ class RowSampling(Sampling):
         return bool(np.all(self.mass == np.round(self.mass)))
 
     def _null_table(self, rng: Generator) -> Array:
-        """Return variables by unweighted rows, whose sums of squares are the column variances."""
+        """Return variables by unweighted rows, each row drawn in proportion to its weight."""
         found, mass, p = self.axes.found, self.mass, len(self.variable)
         n = min(round(self.size), max(len(mass), 20 * p, 20_000))
         check_memory(8.0 * n * p, "Parallel analysis", "Use another method, or fewer rows.")
         rows = np.searchsorted(np.cumsum(mass), (np.arange(n) + 0.5) * (mass.sum() / n))
-        table = np.ascontiguousarray((self.axes.matrix.read(rows, found.center) / found.scale).T)
-        if self.centred:
-            table -= table.mean(axis=1, keepdims=True)
-        squares = np.einsum("ij,ij->i", table, table)
-        table *= np.sqrt(found.column_variances / np.where(squares > 0, squares, 1))[:, None]
-        return table
+        return np.ascontiguousarray((self.axes.matrix.read(rows, found.center) / found.scale).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,9 +227,7 @@ class CovarianceSampling(RowSampling):
 
     def _null_table(self, rng: Generator) -> Array:
         p = len(self.variable)
-        table = rng.standard_normal((p, min(round(self.size), max(20 * p, 20_000))))
-        table -= table.mean(axis=1, keepdims=True)
-        return table * np.sqrt(self.axes.found.column_variances / np.vecdot(table, table))[:, None]
+        return rng.standard_normal((p, min(round(self.size), max(20 * p, 20_000))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,10 @@ def which_matrix(matrix: str) -> str:
 
 def long_form(wide: pd.DataFrame, name: str) -> pd.DataFrame:
     """Return a row for each point and component: the point's label as `name`, PC and value."""
+    if not isinstance(wide, pd.DataFrame):
+        raise ValueError(
+            "The scores of a Dask fit are lazy. Use predict(), and melt what it gives."
+        )
     n, k = wide.shape
     labels, components = wide.index.to_flat_index().repeat(k), np.tile(np.arange(1, k + 1), n)
     values = wide.to_numpy().flatten()

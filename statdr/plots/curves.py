@@ -51,7 +51,8 @@ def draw_scree(
     if chosen is not None:
         keys[f"chosen: {chosen}"] = ax.axvline(chosen + 0.5, color=GREY, linestyle=":", linewidth=1)
     if keys:
-        legend(ax, list(keys.values()), keys, loc="lower right" if top else "upper right")
+        cover = {"frameon": True, "edgecolor": "none", "framealpha": 1}
+        legend(ax, list(keys.values()), keys, loc="lower right" if top else "upper right", **cover)
     ax.set_ylim(0 if values.min() >= 0 else None, top)
     ax.set_xlim(0.4, len(x) + 0.6)
     ax.set_xticks(x) if len(x) <= 15 else whole_ticks(ax.xaxis)

@@ -26,7 +26,7 @@ def draw_distances(
     far = np.maximum(xy.max(axis=0, initial=0), bounds)
     far = np.where(far > 0, far, 1)
     ax.set(xlim=(0, 1.12 * far[0]), ylim=(-0.02 * far[1], 1.1 * far[1]))
-    titles(ax, *table.columns, title)
+    titles(ax, table.columns[0], table.columns[1], title)
     named = np.flatnonzero(odd)[np.argsort(-excess[odd], kind="stable")][
         : whole("labels", labels, 0)
     ]

@@ -30,11 +30,14 @@ def outlines(
 
 def draw_ellipses(
     ax: Axes, points: Array, color: pd.Series | None, level: float, weights: Array | None = None
-) -> None:
-    """Draw each group's ellipse and centre, in the colours that `draw_points` gives."""
+) -> list[Array]:
+    """Draw each group's ellipse and centre in `draw_points`' colours, and return the centres."""
+    centres = []
     shades = [BLUE] if color is None else colours(len(color.cat.categories))
     for code, curve in outlines(points, color, level, weights).items():
         ax.fill(*curve.T, facecolor=shades[code], alpha=0.07, linewidth=0, zorder=0.5)
         ax.plot(*curve.T, color=shades[code], linewidth=1, zorder=3)
         centre = curve[:-1].mean(axis=0)
+        centres.append(centre)
         ax.plot(*centre, "P", color=shades[code], markersize=9, mec="white", mew=0.8, zorder=3.5)
+    return centres

@@ -102,7 +102,7 @@ class Labeller:
     def _settle(self, text: Annotation, reach: float, liked: Array, liking: float) -> None:
         """Move a label to its best place, which lies the `liked` way if all else is equal."""
         point = self._place(np.array([text.xy]))[0]
-        half = Text.get_window_extent(text).size / self._unit / 2 + 0.4
+        half = np.array(Text.get_window_extent(text).size) / self._unit / 2 + 0.4
         rings = np.append(_BESIDE, np.geomspace(8, max(reach * self._side, 16), 6))
         gaps, ways = rings.repeat(len(_WAYS)), np.tile(_WAYS, (len(rings), 1))
         ends = point + ways * gaps[:, None]

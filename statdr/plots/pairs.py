@@ -84,7 +84,7 @@ def _histogram(panel: Axes, values: Array, limits: Array, color: pd.Series | Non
     if color is not None and isinstance(color.dtype, pd.CategoricalDtype):
         shades, codes = colours(len(color.cat.categories)), color.cat.codes.to_numpy()
         groups = [values[codes == code] for code in range(len(shades))]
-    edges = np.linspace(*limits, int(np.clip(2.5 * len(values) ** (1 / 3), 8, 40)) + 1)
+    edges = np.linspace(limits[0], limits[1], int(np.clip(2.5 * len(values) ** (1 / 3), 8, 40)) + 1)
     counts = np.array([np.histogram(group[~np.isnan(group)], edges)[0] for group in groups])
     for heights, shade in zip(0.68 * counts / max(counts.max(), 1), shades, strict=True):
         panel.stairs(

@@ -40,8 +40,8 @@ def draw_points(
         if n > MOST_SHADED:  # Shading is slow, so the other points lie beneath in grey.
             ax.plot(*points.T, "o", color=LIGHT, markersize=size, mew=0, zorder=0.9, **style)
         values = color.to_numpy(dtype=float)[some]
-        shading = {"cmap": mpl.colormaps["viridis"].with_extremes(bad=LIGHT), "plotnonfinite": True}
-        dots = ax.scatter(*points[some].T, c=values, s=size**2, linewidths=0, **shading, **style)
+        style |= {"cmap": mpl.colormaps["viridis"].with_extremes(bad=LIGHT), "plotnonfinite": True}
+        dots = ax.scatter(points[some, 0], points[some, 1], size**2, values, linewidths=0, **style)
         if key:
             strip = ax.inset_axes((1.04 + margin, 0.2, 0.03, 0.6))
             bar = ax.figure.colorbar(ScalarMappable(dots.norm, dots.cmap), cax=strip)

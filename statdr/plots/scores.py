@@ -27,8 +27,7 @@ def draw_scores(
     more = np.empty((0, 2)) if extra is None else extra.to_numpy()
     origin_lines(ax)
     shades = draw_points(ax, xy, color, BLUE, margin=0.02)
-    if ellipse is not None:
-        draw_ellipses(ax, xy, color, ellipse, weights)
+    centres = [] if ellipse is None else draw_ellipses(ax, xy, color, ellipse, weights)
     if len(more):
         size = float(np.clip(40 / len(more) ** 0.5, 1.5, 4.5))
         ax.plot(*more.T, "D", color=INK, mfc="none", mew=0.8, markersize=size, zorder=3)
@@ -41,7 +40,7 @@ def draw_scores(
     chosen = to_label(xy, points.index, labels)
     named = chosen[:0] if extra is None else to_label(more, extra.index, labels)
     if len(chosen) or len(named):
-        labeller = Labeller(ax, np.vstack([xy, more]))
+        labeller = Labeller(ax, np.vstack([xy, more, *centres]))
         if extra is not None:
             labeller.near(more[named], extra.index[named], INK)
         labeller.near(xy[chosen], points.index[chosen], [shades[i] for i in chosen])

@@ -61,6 +61,16 @@ def test_noise_has_no_components(method):
     assert sd.prcomp(noise, scale=True).select_ncomp(method) == 0
 
 
+def test_columns_of_pure_noise_add_no_component():
+    chosen = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        table = rng.standard_normal((200, 40))
+        table[:, :12] += 2 * rng.standard_normal((200, 3)).repeat(4, axis=1)
+        chosen.append(sd.prcomp(table, scale=True).select_ncomp())
+    assert chosen.count(3) >= 18
+
+
 def test_shares_of_usarrests():
     fit = sd.prcomp(ARRESTS, scale=True)
     assert [fit.select_ncomp("variance", share=s) for s in (0.5, 0.86, 0.87, 1)] == [1, 2, 3, 4]
