@@ -137,7 +137,9 @@ class Confusion(Result):
     @property
     def error(self) -> float:
         """The share of rows that are classed wrongly."""
-        return float(self._counts[~np.eye(len(self._counts), dtype=bool)].sum() / self._counts.sum())
+        return float(
+            self._counts[~np.eye(len(self._counts), dtype=bool)].sum() / self._counts.sum()
+        )
 
     @property
     def baseline(self) -> float:
