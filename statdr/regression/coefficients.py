@@ -82,7 +82,8 @@ class Coefficients(Components):
             ``"conditional"`` maps the covariance on the scores back through the loadings. It is
             exact, and the default, with every component kept. With fewer it finds noise
             significant, and the default is the jackknife over the fit's segments. That and the
-            bootstrap find the components afresh each time.
+            bootstrap find the components afresh each time. The bootstrap is the steadier on tall
+            tables, and finds noise significant on those with more predictors than rows.
         level : float
             Of the confidence intervals.
         exponentiate : bool

@@ -44,7 +44,7 @@ class LeastSquares(Models):
         if df < 1:
             raise ValueError(
                 f"With {counted(size, 'component')} the fit is exact and leaves no residual "
-                'variance. Use fewer components, or method="jackknife".'
+                'variance. Use fewer components or, for tests, method="jackknife".'
             )
         return self.training[:, size] * self.total.weight / df, df
 

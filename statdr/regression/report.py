@@ -130,6 +130,8 @@ def note(models: Models, size: int, method: str, cov_type: str | None, nboot: in
         text += " The tests are of the shrunken coefficients, not of those of the full model."
         if method == "conditional":
             text += " They take the loadings as known, and so can find noise significant."
+    if method == "bootstrap" and len(models.path.used) > models.total.count:
+        text += " With more predictors than rows, the bootstrap can find noise significant."
     if problem.supervised:
         text += " The response chose the components, so tests of them would be invalid."
     if problem.keep is not None:
