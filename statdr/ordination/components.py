@@ -156,6 +156,12 @@ class Components(Result):
         Returns
         -------
         Supplementary
+
+        Examples
+        --------
+        >>> fit = sd.prcomp("~ . - Species", sd.data("iris"), scale=True)
+        >>> fit.supplementary("Species").eta2["PC1"].round(3).tolist()
+        [0.935]
         """
         return supplementary.variables(self, data)
 

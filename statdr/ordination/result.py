@@ -60,6 +60,11 @@ class OrdinationResult(Components):
         -------
         int
             Zero if no component stands out.
+
+        Examples
+        --------
+        >>> sd.prcomp(sd.data("mtcars"), scale=True).select_ncomp()
+        2
         """
         method, sampling = one_of("method", method, self._rules), self._sampling()
         share, level = number("share", share, 0, 1), number("level", level, 0, 1, strict=True)
@@ -105,6 +110,12 @@ class OrdinationResult(Components):
         Returns
         -------
         Bootstrap
+
+        Examples
+        --------
+        >>> result = sd.prcomp(sd.data("USArrests"), scale=True).bootstrap()
+        >>> result.shares.loc["PC1", ["conf_low", "conf_high"]].round(1).tolist()
+        [0.5, 0.7]
         """
         rank = self._ordination.rank
         if not rank:

@@ -45,8 +45,8 @@ def titles(ax: Axes, x: Any = None, y: Any = None, title: Any = None) -> None:
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Iterable[Any], **options: Any) -> None:
     """Add a legend whose labels, even those that start with an underscore, show as they are."""
-    options = {"frameon": False, "fontsize": "small", "title_fontsize": "small"} | options
-    box = ax.legend(handles, ["x"] * len(handles), **options)
+    style: dict[str, Any] = {"frameon": False, "fontsize": "small", "title_fontsize": "small"}
+    box = ax.legend(handles, ["x"] * len(handles), **(style | options))
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set_text(str(label))
     literal([*box.get_texts(), box.get_title()])
