@@ -94,7 +94,8 @@ class Folds:
         if int(partition.max()) + 1 == n > 2 * p:
             self.total = moments(matrix, weights)
             return
-        for kind in kinds((n - int(np.bincount(partition).max()), p)):
+        largest = np.bincount(partition).max() if isinstance(partition, np.ndarray) else n // 2
+        for kind in kinds((n - int(largest), p)):
             self.held = group_moments(kind, matrix, weights, partition)
             try:
                 self.total = as_root(kind.merge(self.held))

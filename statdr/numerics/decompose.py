@@ -95,7 +95,7 @@ def decompose_with_scores(
     n, p = matrix.shape
     rank = min(n, p, rank or p)
     found = scores = None
-    if matrix.in_memory and min(n, p) >= (4 * rank if matrix.is_sparse else max(400, 25 * rank)):
+    if are_few(matrix, rank):
         found, scores = _few(matrix, standardize, weights, rank)
     if found is None:
         what = f"Decomposing {n:,} rows by {p:,} columns"
@@ -109,6 +109,12 @@ def decompose_with_scores(
     variances, columns = found.variances / divisor, found.column_variances / divisor
     found = replace(found, variances=variances, column_variances=columns)
     return found, None if scores is None else scores * sign
+
+
+def are_few(matrix: Matrix, rank: int) -> bool:
+    """Tell whether so few axes are best found without forming the cross-products."""
+    least = 4 * rank if matrix.is_sparse else max(400, 25 * rank)
+    return matrix.in_memory and min(matrix.shape) >= least
 
 
 def _about(

@@ -91,7 +91,8 @@ class DistributedMatrix(Matrix):
         runs = map(slice, edges, edges[1:])
         if isinstance(values, np.ndarray):
             return [values[run] for run in runs]
-        return [lazily(operator.getitem)(values, run) for run in runs]
+        shared = dask.delayed(values, traverse=False)
+        return [lazily(operator.getitem)(shared, run) for run in runs]
 
 
 def lazily(function: Callable[..., Any]) -> Callable[..., Any]:

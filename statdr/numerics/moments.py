@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from statdr.base.checks import check_memory
 from statdr.base.types import Array, Mask, Positions
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.threads import in_lanes
@@ -207,6 +208,9 @@ def group_moments(
 ) -> list[Moments]:
     """Return the moments of each group of rows, in one pass. `labels` count the groups from 0."""
     groups = groups or (1 if labels is None else int(labels.max()) + 1)
+    n, p = matrix.shape
+    cure = "Use fewer columns, or ask for a few components."
+    check_memory(3 * p * min(groups * p, n), f"A fit of {p:,} columns", cure)
     if hasattr(matrix, "group_moments"):  # It hands each of its partitions back to this function.
         return matrix.group_moments(kind, weights, labels, groups)
     if not matrix.shape[0]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from statdr.base.types import Array, Mask
 from statdr.numerics.eigen import thin_svd
+from statdr.numerics.implicit import Implicit
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import Moments, is_constant, sample_size
 from statdr.numerics.screening import explained_shares, strongest
@@ -121,7 +122,7 @@ def fit_path(
 
     With `keep`, only so many columns of X are used: those most related to Y.
     """
-    root, p = moments.root, moments.origin.shape[-1] - responses
+    p = moments.origin.shape[-1] - responses
     weight = np.asarray(moments.weight)[..., None]
     rows: Any = np.asarray(moments.count)[..., None]
     center, squares = moments.mean[..., :p], moments.squares[..., :p]
@@ -130,18 +131,24 @@ def fit_path(
     if scale:
         divisor = weight * (1 - 1 / np.maximum(sample_size(weight, rows), 2))
         spread = np.where(constant, 1, np.sqrt(squares / divisor))
-    x, y, used = root[..., :p], root[..., p:], ~constant
+    used = ~constant
+    if keep is not None:
+        shares = explained_shares(moments.root[..., :p], moments.root[..., p:])
+        kept = strongest(np.where(used, shares, -1), keep)
+        used = used & kept
     factor = used / spread
-    if keep is None:
-        x = x * factor[..., None, :]
-    else:
-        kept = strongest(np.where(used, explained_shares(x, y), -1), keep)
-        used, factor, shape = used & kept, factor * kept, (*kept.shape[:-1], keep, -1)
-        x = (x.mT[kept] * factor[kept][:, None]).reshape(shape).mT
     rank = max(1, min(int(rows.max()) - 1, int(used.sum(axis=-1).max())))
     count = max(1, min(count, rank))
-    projection = directions(x, y, count, rank)
-    scores = x @ projection
+    if isinstance(moments, Implicit):
+        projection, scores, y = moments.leading(spread, count)
+    else:
+        x, y = moments.root[..., :p], moments.root[..., p:]
+        if keep is None:
+            x = x * factor[..., None, :]
+        else:
+            x = (x.mT[kept] * factor[kept][:, None]).reshape(*kept.shape[:-1], keep, -1).mT
+        projection = directions(x, y, count, rank)
+        scores = x @ projection
     if keep is not None:
         found, projection = projection, np.zeros((*kept.shape, count))
         projection[kept] = found.reshape(-1, count)

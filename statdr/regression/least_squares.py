@@ -13,6 +13,7 @@ from statdr.base.types import Array, Positions
 from statdr.design import Design
 from statdr.design.response import numeric_response
 from statdr.numerics.crossval import Folds, Split, residual_sums, tally
+from statdr.numerics.implicit import ImplicitFolds
 from statdr.numerics.moments import Moments, Root, group_moments
 from statdr.regression.models import Models, Refits, stacked
 from statdr.regression.problem import Problem
@@ -25,7 +26,7 @@ class LeastSquares(Models):
     @property
     def equations(self) -> pd.Index:
         """The labels of the responses."""
-        response = self.problem.design.response
+        response = self.problem.design.portable.response
         assert response is not None
         return response.columns
 
@@ -55,9 +56,32 @@ class LeastSquares(Models):
 
     def results(self, size: int, cov_type: str = "nonrobust", **cov_kwds: Any) -> list[Any]:
         """Return statsmodels' results on the scores, one for each response."""
-        from statdr.linear.models import least_squares_results
+        from statdr.linear.models import least_squares_results, results_from_sums
 
-        problem, exog, root = self.problem, self.exog(size), np.diag(self._squares(size) ** -0.5)
+        problem, root = self.problem, np.diag(self._squares(size) ** -0.5)
+        if not problem.design.in_memory and cov_type == "nonrobust":
+            return [
+                results_from_sums(
+                    pd.Series(params, ["Intercept", *self.names(size)]),
+                    root,
+                    response=name,
+                    count=self.total.count,
+                    residual_squares=squares[size],
+                    total_squares=squares[0],
+                    log_weights=problem.design.log_weights,
+                )
+                for name, params, squares in zip(
+                    self.equations,
+                    self.on_scores(size).T,
+                    self.training * self.total.weight,
+                    strict=True,
+                )
+            ]
+        if not problem.design.in_memory:
+            raise ValueError(
+                "Robust covariances need the rows in memory, not in a Dask collection."
+            )
+        exog = self.exog(size)
         found = [
             least_squares_results(
                 pd.Series(y, exog.index, name=name), exog, problem.weights, params, root
@@ -127,7 +151,7 @@ class LeastSquares(Models):
         path = self.problem.fit(moments, size)
         return path.in_units(path.on_scores(size)), path.scale
 
-    def _all_folds(self) -> Iterator[Folds]:
+    def _all_folds(self) -> Iterator[Folds | ImplicitFolds]:
         yield from self.folds
         yield from map(self.problem.folds, self.segments.partitions[len(self.folds) :])
 
@@ -138,8 +162,12 @@ class LeastSquares(Models):
     def _relearning(self, partition: Positions) -> Iterator[Array]:
         """Score each fold, with terms such as ``bs(x)`` learnt from the other rows."""
         for fold in self.problem.watch(range(int(partition.max()) + 1)):
-            held = partition == fold
+            held = partition[:] == fold
             problem = self.problem.relearnt(np.flatnonzero(~held))
+            if problem.few:
+                rows = map(problem.take, map(np.flatnonzero, (~held, held)))
+                yield self._tally((next(rows).moments(), next(rows).moments()), problem.moments())
+                continue
             parts = group_moments(Root, problem.matrix, problem.weights, held.astype(np.int8))
             yield self._tally((parts[0], parts[1]), Root.merge(parts))
 
@@ -149,4 +177,5 @@ class LeastSquares(Models):
         if mass is None:
             return 0, self.training[:, 0] * (weight / (weight - 1)) ** 2
         alone = (self.problem.y - self.path.level) * (weight / (weight - mass))[:, None]
-        return mass @ alone / weight, mass @ alone**2 / weight
+        sums = np.asarray(mass @ np.concatenate([alone, alone**2], axis=1)) / weight
+        return sums[: alone.shape[1]], sums[alone.shape[1] :]

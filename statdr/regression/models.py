@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ import pandas as pd
 from statdr.base.types import Array
 from statdr.design import Design
 from statdr.numerics.crossval import Folds
+from statdr.numerics.implicit import ImplicitFolds
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import Moments, sample_size
 from statdr.numerics.paths import Path
@@ -43,7 +44,7 @@ class Models(ABC):
     total: Moments
     path: Path
     sizes: int
-    folds: tuple[Folds, ...] = ()
+    folds: tuple[Folds | ImplicitFolds, ...] = ()
     _known: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @property
@@ -95,6 +96,15 @@ class Models(ABC):
             others = (problem.take(np.flatnonzero(partition != fold)) for fold in folds)
             found.append(stacked([self.refit(rest, size) for rest in others]))
         return found
+
+    def portable(self) -> "Models":
+        """Return the models without the partitions of their design, for a Dask task to carry."""
+        design = self.problem.design
+        if design.in_memory:
+            return self
+        light = replace(self, problem=replace(self.problem, design=design.portable), folds=())
+        light._known.update(self._known)
+        return light
 
     def remembered(self, key: Any, compute: Callable[[], T]) -> T:
         """Return ``compute()``, which is called only the first time."""

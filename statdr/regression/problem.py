@@ -10,13 +10,14 @@ import numpy as np
 from statdr.base.progress import track
 from statdr.base.types import Array, Positions
 from statdr.design import Design
-from statdr.design.response import numeric_response
+from statdr.design.response import net_response
 from statdr.design.scaling import refuse_constant
 from statdr.linear.families import Family
 from statdr.linear.irls import fit_glm
 from statdr.linear.outcome import Outcome
 from statdr.numerics.crossval import Folds
 from statdr.numerics.eigen import signs
+from statdr.numerics.implicit import Implicit, ImplicitFolds
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import Moments, moments
 from statdr.numerics.partial import partial_directions
@@ -39,6 +40,8 @@ class Problem:
         How many columns to keep, if they are screened.
     rows : array or None
         Positions in the design, which may repeat. None for all.
+    few : bool
+        Whether to find a few components from the rows, and never form the cross-products.
     """
 
     design: Design
@@ -49,6 +52,7 @@ class Problem:
     keep: int | None
     progress: bool
     rows: Positions | None = None
+    few: bool = False
 
     @property
     def count(self) -> int:
@@ -74,8 +78,7 @@ class Problem:
         with no component, whose products with the predictors are the score test's.
         """
         if self.outcome is None:
-            y, offset = numeric_response(self.design), self.design.offset
-            y = y if offset is None else y - offset[:, None]
+            y = net_response(self.design)
             return y if self.rows is None else y[self.rows]
         outcome = self.outcome
         if outcome.offset is None:
@@ -118,10 +121,14 @@ class Problem:
 
     def moments(self) -> Moments:
         """Read the rows once, for the moments of `matrix`."""
+        if self.few:
+            return Implicit.of(self.predictors, self.y, self.weights)
         return moments(self.matrix, self.weights)
 
-    def folds(self, partition: Positions) -> Folds:
+    def folds(self, partition: Positions) -> Folds | ImplicitFolds:
         """Read the rows once, for the moments of every fold."""
+        if self.few:
+            return ImplicitFolds(Implicit.of(self.predictors, self.y, self.weights), partition)
         return Folds(self.matrix, self.weights, partition)
 
     def fit(self, moments: Moments, count: int) -> Path:

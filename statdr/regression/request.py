@@ -8,9 +8,10 @@ import numpy as np
 
 from statdr.base.checks import counted, flag, generator, number, one_of, warn, whole
 from statdr.base.types import Positions, Seed
-from statdr.design import make_design
-from statdr.linear.families import read_family
+from statdr.design import Design, make_design
+from statdr.linear.families import Family, read_family
 from statdr.linear.outcome import read_outcome
+from statdr.numerics.decompose import are_few
 from statdr.regression.least_squares import LeastSquares
 from statdr.regression.likelihood import Likelihood
 from statdr.regression.measures import measures_of
@@ -18,6 +19,9 @@ from statdr.regression.models import Models
 from statdr.regression.problem import Problem
 from statdr.regression.result import ComponentRegression
 from statdr.regression.segments import Segments
+
+SPARE = 2
+"""Components found past those asked for: plots need two, and one shows that the rank is higher."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +80,12 @@ class Request:
     def _problem(self) -> Problem:
         family = read_family(self.family)
         rows = {"weights": self.weights, "subset": self.subset, "na_action": self.na_action}
-        design = make_design(self.formula, self.data, response=True, **rows)
+        principal = not self.partial and self.screen is None
+        design = make_design(
+            self.formula, self.data, response=True, sparse=principal, distributed=True, **rows
+        )
+        if not design.in_memory:
+            self._refuse_rows(family)
         n, p = design.shape
         if n < 3 or p < 1:
             raise ValueError(
@@ -92,7 +101,28 @@ class Request:
             self.partial,
             keep if keep < p else None,
             flag("progress", self.progress),
+            few=principal and self._are_few(design),
         )
+
+    def _refuse_rows(self, family: Family) -> None:
+        """Refuse, for a Dask collection, what cannot be done from moments."""
+        asked = {
+            f'family="{family.name}"': not family.is_least_squares,
+            'validation="LOO"': self.validation.upper() == "LOO",
+            "tune_fraction": self.tune_fraction is not None,
+        }
+        for name in filter(asked.get, asked):
+            raise ValueError(
+                f"{name} needs the rows in memory, and the data are a Dask collection. Leave it "
+                "out, or fit a sample such as data.sample(frac=0.01).compute()."
+            )
+
+    def _are_few(self, design: Design) -> bool:
+        """Tell whether to leave all but the leading components uncomputed."""
+        n, p = design.shape
+        if not isinstance(self.ncomp, numbers.Integral) or (p < 1000 and p < n):
+            return False
+        return self.validation.upper() != "LOO" and are_few(design.matrix, int(self.ncomp) + SPARE)
 
     def _segments(self, problem: Problem, loo: bool, rng: np.random.Generator) -> Segments:
         rows = problem.design.rows if problem.rows is None else None
@@ -131,6 +161,7 @@ class Request:
         total = folds[0].total if folds else problem.moments()
         # Principal components come all at once. Partial ones each cost more, and plots need two.
         count = max(asked if isinstance(asked, int) else limit, 2) if problem.partial else p
+        count = asked + SPARE if problem.few else count
         if problem.rows is None:
             path = problem.full_path(total, count)
         else:  # A column may be constant in a sample by chance.

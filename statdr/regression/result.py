@@ -1,7 +1,8 @@
 """The result of ``pcr`` and ``plsr``."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ class ComponentRegression(Coefficients, Selection):
     @cached_property
     def residuals(self) -> Any:
         """The response less the fitted values. A GLM of one equation has deviance residuals."""
-        return self._residuals(self._design)
+        return self._design.labelled(self._portable._residuals)
 
     def predict(
         self,
@@ -100,7 +101,20 @@ class ComponentRegression(Coefficients, Selection):
         type = one_of("type", type, ("response", "link", "class", "scores"))
         interval = one_of("interval", interval, (None, "confidence", "prediction"))
         design = self._design if newdata is None else apply_recipe(self._design.recipe, newdata)
-        models, size, family = self._models, self._size(ncomp), self._models.problem.family
+        options: Any = {
+            "size": self._size(ncomp),
+            "interval": interval,
+            "type": type,
+            "level": level,
+        }
+        if interval is not None and not design.in_memory:  # Refit now whatever the interval needs.
+            self._predictions(design.portable, **options)
+        return design.labelled(partial(self._portable._predictions, **options))
+
+    def _predictions(
+        self, design: Design, size: int, interval: str | None, type: str, level: float
+    ) -> Any:
+        models, family = self._models, self._models.problem.family
         if interval is not None:
             return self._interval(design, size, interval, type, level)
         if type == "scores":
@@ -212,6 +226,10 @@ class ComponentRegression(Coefficients, Selection):
             + f"Centred, {'' if problem.scale else 'not '}scaled; divisor n - 1"
             f"{'' if design.weights is None else '; weighted'}. {design.rows.describe()}."
         )
+
+    @property
+    def _portable(self) -> "ComponentRegression":
+        return replace(self, _models=self._models.portable())
 
     def _residuals(self, design: Design) -> Any:
         return self._label(design, self._models.residuals(design, self.ncomp))

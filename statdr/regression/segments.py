@@ -11,6 +11,7 @@ from statdr.base.checks import whole
 from statdr.base.types import Positions
 from statdr.design import Rows
 from statdr.sampling.folds import partitions
+from statdr.sampling.long import RUN, LongPartition
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Segments:
     entropy: int
     strata: Positions | None = None
     given: list[Positions] | None = None
+    lazy: bool = False
 
     @classmethod
     def read(
@@ -43,14 +45,20 @@ class Segments:
             return cls(n, n, 1, entropy, None, [np.arange(n)])
         if isinstance(segments, numbers.Number | str):
             count = min(n, whole("segments", segments, 2))
-            return cls(n, count, whole("repeats", repeats), entropy, strata)
-        kept = None if rows is None else (rows.positions, len(rows.source))
+            lazy = not (rows is None or isinstance(rows, Rows))
+            return cls(n, count, whole("repeats", repeats), entropy, strata, lazy=lazy)
+        kept = (rows.positions, len(rows.source)) if isinstance(rows, Rows) else None
         given = partitions(segments, n, repeats=repeats, rng=rng, strata=strata, kept=kept)
         return cls(n, int(given[0].max()) + 1, len(given), entropy, None, given)
 
     @cached_property
     def partitions(self) -> list[Positions]:
         """Each row's fold, in each repeat."""
+        if self.given is None and self.strata is None and self.n > RUN >= self.count:
+            drawn: list[Any] = [
+                LongPartition(self.n, self.count, (self.entropy, i)) for i in range(self.repeats)
+            ]
+            return drawn if self.lazy else [partition[:] for partition in drawn]
         rng = np.random.default_rng(self.entropy)
         return self.given or partitions(
             self.count, self.n, repeats=self.repeats, rng=rng, strata=self.strata

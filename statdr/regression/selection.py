@@ -35,7 +35,7 @@ class Selection(Components):
         found = self._validation
         segments = self._models.segments if found is None else found.segments
         rows = np.arange(segments.n) if found is None or found.rows is None else found.rows
-        return [rows[part == k] for part in segments.partitions for k in range(part.max() + 1)]
+        return [rows[part[:] == k] for part in segments.partitions for k in range(part.max() + 1)]
 
     def msep(self, estimate: str = "CV", *, newdata: Any = None) -> Any:
         """Give the mean squared error of prediction for each size, from 0 components.

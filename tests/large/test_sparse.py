@@ -49,3 +49,43 @@ def test_the_table_is_never_dense(dominant):
     tracemalloc.stop()
     assert peak < 20_000 * 5000 * 8 / 10
     assert_close(scores.std() / fit.sdev, np.ones(3))
+
+
+@pytest.mark.parametrize("options", [{}, {"scale": True, "weights": np.arange(300) % 3 + 1}])
+def test_pcr_equals_the_dense_fit(options):
+    x = counts(300, 400)
+    y = x @ np.linspace(1, 0, 400) + np.random.default_rng(0).standard_normal(300)
+    data = pd.DataFrame.sparse.from_spmatrix(x).fillna(0).assign(y=y)
+    options = options | {"ncomp": 3, "validation": "CV", "segments": 3}
+    fit = sd.pcr("y ~ .", data, **options)
+    dense = sd.pcr("y ~ .", pd.DataFrame(x.toarray()).assign(y=y), **options)
+    assert_close(fit.coef_table(), dense.coef_table())
+    assert_close(fit.msep("adjCV"), dense.msep("adjCV"))
+    assert_close(fit.predict(data), dense.fitted)
+    assert_close(fit.model.tvalues, dense.model.tvalues)
+    assert "jackknife" in str(fit.summary())
+    both = sd.pcr("`400` ~ .", sparse.hstack([x, y[:, None]]), **options)
+    assert_close(both.predict(x), dense.fitted)
+
+
+def test_pcr_never_holds_the_dense_table():
+    x = counts(20_000, 5000, 0.002)
+    tracemalloc.start()
+    fit = sd.pcr("`0` ~ .", x, ncomp=2)
+    fitted = fit.fitted
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000 * 5000 * 8 / 10
+    assert_close(fitted.mean(), x[:, [0]].mean())
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_a_few_components_of_many_dense_columns(family):
+    rng = np.random.default_rng(0)
+    x = (rng.standard_normal((420, 6)) * [9, 7, 5, 4, 3, 2]) @ rng.standard_normal((6, 450))
+    data = pd.DataFrame(x + rng.standard_normal(x.shape)).assign(y=x[:, 0] > rng.normal(0, 30, 420))
+    options = {"validation": "CV", "segments": 3, "family": family}
+    formula = "y ~ . - `1` + scale(`1`)"
+    few, every = (sd.pcr(formula, data, ncomp=ncomp, **options) for ncomp in (2, 20))
+    assert_close(few.coef_table(), every.coef_table(2), 1e-7)
+    assert_close(few.msep(), every.msep()[:3])
