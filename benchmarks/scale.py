@@ -17,7 +17,7 @@ import statdr as sd
 from benchmarks.harness import table, with_response
 from benchmarks.speed_large import word_counts
 
-WORKER_MEMORY = 500_000_000
+WORKER_MEMORY = 1_000_000_000
 COLUMNS, FILE_ROWS = 50, 50_000
 
 

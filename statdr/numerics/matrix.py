@@ -122,6 +122,7 @@ class Matrix:
             values = _gather(part, chosen)
             if values.dtype.kind == "f":
                 lines = values if values.strides[1] < values.strides[0] else values.T
+                lines = lines.reshape(1, -1) if lines.flags.c_contiguous else lines
                 if not float(np.vecdot(lines, lines).sum()) < 1e300:
                     return False
         return True
