@@ -136,10 +136,8 @@ class Components(Result):
         """Plot the rows and the predictors on two components, as `PCA.biplot` does."""
         models, path, design = self._models, self._models.path, self._design
         pair = drawing.plane(choices, len(path.squares))
-        shares = models.explained[pair] / path.total
-        titles = drawing.axis_titles(models.names(max(pair) + 1)[pair], shares)
         return drawing.biplot(
-            pd.DataFrame(path.scores(design.matrix, pair), design.rows.index, titles),
+            self._points(pair),
             pd.DataFrame(models.loadings[:, pair][path.used], self.screened),
             np.sqrt(path.squares[pair] / models.divisor),
             n=sample_size(models.total.weight, models.total.count),
@@ -150,6 +148,37 @@ class Components(Result):
             arrows=arrows,
             ax=ax,
         )
+
+    def scoreplot(
+        self,
+        choices: tuple[int, int] = (1, 2),
+        *,
+        color: Any = None,
+        ellipse: bool | float = False,
+        labels: bool | int | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Plot the rows on two components, as `PCA.scoreplot` does."""
+        from statdr.plots.scores import draw_scores
+
+        design = self._design
+        groups = drawing.colouring(color, design.rows, design)
+        return draw_scores(
+            self._points(drawing.plane(choices, len(self._models.path.squares))),
+            color=groups,
+            ellipse=drawing.ellipse_level(ellipse, groups),
+            weights=design.weights,
+            labels=labels,
+            ax=ax,
+        )
+
+    def loadingplot(
+        self, choices: Any = None, *, most: int = 25, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the loadings as bars, as `PCA.loadingplot` does."""
+        models = self._models
+        loadings = self._by_predictor(models.loadings, models.loadings.shape[1])
+        return drawing.loadingplot(loadings[models.path.used], choices, most, ax)
 
     def screeplot(
         self,
@@ -172,6 +201,13 @@ class Components(Result):
     def _response(self) -> Any:
         assert self._design.recipe.response is not None
         return self._design.recipe.response.label
+
+    def _points(self, pair: list[int]) -> pd.DataFrame:
+        """Return the scores on two components, under the titles of their axes."""
+        models, design = self._models, self._design
+        shares = models.explained[pair] / models.path.total
+        titles = drawing.axis_titles(models.names(max(pair) + 1)[pair], shares)
+        return pd.DataFrame(models.path.scores(design.matrix, pair), design.rows.index, titles)
 
     def _size(self, ncomp: int | None) -> int:
         """Check a user's size. One larger than the fit's own may have a fault that is news."""

@@ -3,24 +3,28 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import counted, number, one_of
+from statdr.base.checks import counted, number, one_of, whole
 from statdr.base.types import Array, Seed
 from statdr.design import Design, apply_recipe
 from statdr.design.frames import appended, as_frame
 from statdr.design.recipe import columns_of
 from statdr.design.response import describe_response
 from statdr.linear.outcome import likeliest
+from statdr.ordination import drawing
 from statdr.regression import inference, report
 from statdr.regression.coefficients import Coefficients
 from statdr.regression.least_squares import LeastSquares
 from statdr.regression.likelihood import Likelihood
 from statdr.regression.selection import Selection
 from statdr.tables import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class ComponentRegression(Coefficients, Selection):
@@ -129,6 +133,50 @@ class ComponentRegression(Coefficients, Selection):
             raise ValueError('type="class" needs family="binomial" or "multinomial".')
         classes = likeliest(values if self._several else values[:, 0], self.classes)
         return design.rows.label(classes, name=self._response)
+
+    def predplot(
+        self,
+        newdata: Any = None,
+        *,
+        ncomp: int | None = None,
+        color: Any = None,
+        labels: int = 3,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Plot the predictions of one numeric response against its observed values.
+
+        Parameters
+        ----------
+        newdata : table, optional
+            With the response. By default, the training rows, which flatter the model.
+        ncomp : int, optional
+            The size of the model.
+        color : array or column name, optional
+            Groups, which get a legend, or numbers, which get a colour bar.
+        labels : int
+            How many of the worst predictions to name.
+        ax : Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        Axes
+        """
+        from statdr.plots.scatter import draw_agreement
+
+        design, models, size = self._design, self._models, self._size(ncomp)
+        if self.classes is not None or self._several:
+            raise ValueError("predplot needs one numeric response. For classes, see roc.")
+        if newdata is not None:
+            design = apply_recipe(design.recipe, newdata, response=True)
+        if (observed := design.response) is None or not len(observed):
+            raise ValueError("newdata has no complete row.")
+        means = models.problem.family.mean(models.predictor(design, size))
+        kind = "Fitted" if newdata is None else "Predicted"
+        names = [f"Observed {self._response}", f"{kind}, with {counted(size, 'component')}"]
+        points = pd.DataFrame(np.column_stack([observed, means]), design.rows.index, names)
+        groups = drawing.colouring(color, design.rows, design if newdata is None else newdata)
+        return draw_agreement(points, color=groups, labels=whole("labels", labels, 0), ax=ax)
 
     def summary(
         self,
