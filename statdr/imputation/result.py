@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import counted, whole
+from statdr.base.checks import counted, listing, whole
 from statdr.base.result import Result
 from statdr.base.types import Array
 from statdr.design.frames import appended
@@ -280,6 +280,37 @@ class Imputation(Result):
         line = ax.axvline(self.ncp + 0.5, color=GREY, linestyle=":", linewidth=1)
         legend(ax, [line], [f"ncp = {self.ncp}"])
         return ax
+
+    def plot(self, variables: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Plot two completed columns, marking the imputed cells and, at rank 1, the component.
+
+        Parameters
+        ----------
+        variables : pair of labels, optional
+            Numeric columns. By default, the two with most cells imputed.
+        ax : Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        Axes
+        """
+        from statdr.plots.scatter import draw_filled
+
+        layout, model = self._table.layout, self._outcome.model
+        numeric = np.delete(np.arange(len(layout.variables)), list(layout.levels))
+        names, missing = layout.variables[numeric], self._table.missing
+        if variables is None:
+            pair = np.sort(np.argsort(-missing[numeric].sum(axis=1), kind="stable")[:2])
+        else:
+            pair = names.get_indexer([variables] if isinstance(variables, str) else list(variables))
+        if len(pair) != 2 or pair.min() < 0 or pair[0] == pair[1]:
+            raise ValueError(f"variables must be two numeric columns, of: {listing(names)}.")
+        at, line = layout.edges[numeric[pair]], None
+        if self.ncp == 1 and (step := (self.loadings.iloc[:, 0] * model.scale).iloc[at]).any():
+            line = model.center[at] + np.outer([0, 1], step)
+        points = pd.DataFrame(self._filled[at].T, columns=names[pair])
+        return draw_filled(points, missing[numeric[pair]].T, line, ax)
 
     def convergenceplot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot the largest move of an imputed cell in each pass, on `ax` if given."""

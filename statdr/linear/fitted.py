@@ -128,7 +128,7 @@ class Fitted(Result):
         if uncertain and (type == "class" or self._effects.ndim == 2):
             raise ValueError("Classes and multinomial predictions have no interval or se_fit.")
         design = self._design if newdata is None else apply_recipe(self._design.recipe, newdata)
-        options = {"type": type, "interval": interval, "level": level, "se_fit": se_fit}
+        options: Any = {"type": type, "interval": interval, "level": level, "se_fit": se_fit}
         return design.labelled(
             partial(self._portable._predictions, new=newdata is not None, **options)
         )
@@ -236,6 +236,34 @@ class Fitted(Result):
             raise ValueError("The fit is exact, so there are no residuals to plot.")
         exact = self._family.is_least_squares
         return draw_diagnostic(which, self._influence, self._basis.rank, exact, ax)
+
+    def effectplot(
+        self, variable: Any, *, by: Any = None, level: float = 0.95, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Plot the fitted mean against one column, through every term that reads it.
+
+        The other columns are held at their medians or commonest levels. In least squares, the
+        dots are partial residuals: the curve at each row's value, plus that row's residual.
+
+        Parameters
+        ----------
+        variable : column name
+            The column that varies.
+        by : column name, optional
+            Draw a curve for each of its values or, if they are many, for its 10%, 50% and 90%
+            quantiles, which have no dots.
+        level : float
+            Of the pointwise confidence band.
+        ax : Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        Axes
+        """
+        from statdr.linear.effects import effectplot
+
+        return effectplot(self, variable, by, level, ax)
 
     @property
     def _response(self) -> Any:
