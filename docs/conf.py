@@ -1,13 +1,16 @@
 """Settings for Sphinx. Neither the build nor the pages use the network."""
 
 import sys
-from importlib.metadata import version as installed
+import tomllib
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent / "_ext"))
+from sphinx.application import Sphinx
+
+DOCS = Path(__file__).parent
+sys.path.insert(0, str(DOCS / "_ext"))
 
 project = "statdr"
-release = installed("statdr")
+release = tomllib.loads((DOCS.parent / "pyproject.toml").read_text("utf-8"))["project"]["version"]
 
 extensions = [
     "mathml",
@@ -18,14 +21,17 @@ extensions = [
     "sphinx_gallery.gen_gallery",
 ]
 templates_path = ["_templates"]
-default_role = "py:obj"
+default_role = "literal"
+smartquotes_action = "D"  # Dashes only, so that quoted values can be copied.
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 
 autodoc_typehints = "none"
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+# The types of parameters and attributes are prose, such as "table", and must not become links.
+napoleon_use_param = False
+napoleon_custom_sections = [("Attributes", "params_style")]
 
 sphinx_gallery_conf = {
     "examples_dirs": "../vignettes",
@@ -47,3 +53,14 @@ html_static_path = ["_static"]
 html_css_files = ["statdr.css"]
 html_copy_source = False
 html_show_copyright = False
+
+
+def _untyped(_app: Sphinx, what: str, _name: str, _obj: object, _: object, lines: list) -> None:
+    """Give a property an empty type, or napoleon takes whatever precedes a colon for one."""
+    if what == "property" and lines and lines[0]:
+        lines[0] = f": {lines[0]}"
+
+
+def setup(app: Sphinx) -> None:
+    """Prepare docstrings before napoleon reads them."""
+    app.connect("autodoc-process-docstring", _untyped, priority=400)

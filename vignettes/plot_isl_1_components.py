@@ -25,7 +25,7 @@ ax = scaled.biplot(scale=0)
 # %%
 # The arrows end at the loadings of Table 12.1 (10.1). The three crimes share the first component,
 # and the urban share of the population has most of the second.
-scaled.loadings[["PC1", "PC2"]].round(7)
+scaled.loadings[["PC1", "PC2"]]
 
 # %%
 # Figure 12.2 (10.2), a look-alike
