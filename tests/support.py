@@ -28,6 +28,13 @@ def assert_close_up_to_sign(ours, theirs, tol=1e-8):
     assert_close(ours * np.where(np.nansum(ours * theirs, axis=0) < 0, -1, 1), theirs, tol)
 
 
+def unpenalised_logistic(**options):
+    from sklearn.linear_model import LogisticRegression
+
+    penalty = {"alpha": 0} if "alpha" in LogisticRegression().get_params() else {"C": np.inf}
+    return LogisticRegression(solver="newton-cholesky", **penalty, **options)
+
+
 def texts(ax):
     """Draw the figure, and return its visible texts."""
     ax.figure.canvas.draw()

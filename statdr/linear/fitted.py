@@ -37,8 +37,10 @@ class Fitted(Result):
     _family: Family
     _basis: Basis
     nobs: int
+    """The number of rows used."""
     _effects: Array
     deviance: float
+    """For least squares, the residual sum of squares."""
 
     @property
     def family(self) -> str:

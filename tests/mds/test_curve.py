@@ -33,7 +33,7 @@ def test_no_point_of_the_polyline_is_nearer(seed):
 def test_the_smoother_is_scipy_s_smoothing_spline():
     t, x = arc(20)
     t, x = np.sort(t), x.to_numpy()[np.argsort(t)]
-    hat = make_smoothing_spline(t, np.eye(20), lam=0.05)(t)
+    hat = np.column_stack([make_smoothing_spline(t, y, lam=0.05)(t) for y in np.eye(20)])
     assert_close(smooth(x, t, np.trace(hat), 0), hat @ x, 1e-7)
 
 

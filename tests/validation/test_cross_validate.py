@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from statsmodels.genmod.families import Binomial
 
 import statdr as sd
-from tests.support import assert_close, texts
+from tests.support import assert_close, texts, unpenalised_logistic
 
 CARS, IRIS = sd.data("mtcars"), sd.data("iris")
 QUARTERS = list(np.arange(32).reshape(8, 4).T)
@@ -137,7 +137,7 @@ def test_several_classes_keep_their_own_order():
         (lambda f, d: smf.logit(f, d).fit(disp=0), "am ~ drat", {}),
         (lambda f, d: smf.glm(f, d, family=Binomial()).fit(), "C(am + 1) ~ drat", {}),
         (sd.glm, "factor(am + 1) ~ drat", {"family": Binomial()}),
-        (LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12), "am ~ drat", {}),
+        (unpenalised_logistic(tol=1e-12), "am ~ drat", {}),
     ],
 )
 def test_what_makes_it_classification(fit, formula, options, steps):

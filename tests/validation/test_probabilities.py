@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit, softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import RidgeClassifier
 
 import statdr as sd
 from statdr.validation.calibration import Correction, fit_correction
-from tests.support import assert_close
+from tests.support import assert_close, unpenalised_logistic
 
 LOANS = sd.data("Default")
 
@@ -57,7 +57,7 @@ def test_every_kind_of_logistic_fit_is_shifted_alike():
     ours = rebalanced(sd.glm, "under", data, family="binomial").predictions
     for fit in (
         lambda f, d: smf.logit(f, d).fit(disp=0),
-        LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10, random_state=0),
+        unpenalised_logistic(tol=1e-10, random_state=0),
     ):
         assert_close(rebalanced(fit, "under", data).predictions, ours, 1e-4)
 
