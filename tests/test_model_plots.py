@@ -81,3 +81,23 @@ def test_the_imputation_plot_needs_two_numeric_columns():
     assert fit.plot(("T9", "maxO3")).get_ylabel() == "maxO3"
     with pytest.raises(ValueError, match="two numeric columns"):
         fit.plot(("T9", "vent"))
+
+
+def test_the_names_of_paths_stay_at_their_lines_when_the_limits_change():
+    fit = sd.pcr("mpg ~ wt + qsec", CARS, scale=True)
+    ax = fit.coefplot(paths=True)
+    ax.set_ylim(-20, 5)
+    ends = fit.coef(standardized=True)
+    for text in ax.texts:
+        height = text.get_transform().transform(text.get_position())[1]
+        assert_close(height, ax.transData.transform((0, ends[text.get_text()]))[1])
+    assert len(ax.texts) == 2
+
+
+def test_procrustes_draws_the_whole_map_from_its_landmarks():
+    cities = sd.cmdscale(sd.data("UScitiesD"))
+    landmarks = cities.points.iloc[:3]
+    turn = sd.procrustes(-landmarks, landmarks)
+    points, targets = turn.plot(newdata=cities).lines
+    assert_close(points.get_xydata(), -cities.points.to_numpy())
+    assert_close(targets.get_xydata(), -landmarks.to_numpy())

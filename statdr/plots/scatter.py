@@ -54,7 +54,6 @@ def draw_filled(
             style: dict[str, Any] = {"ms": np.clip(60 / count**0.5, 2, 5), "mew": 0, "zorder": 3}
             (keys[f"{name} imputed"],) = ax.plot(*xy[chosen].T, marker, color=ORANGE, **style)
     if line is not None:
-        ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
         keys["first component"] = ax.axline(*map(tuple, line), color=INK, linewidth=0.9, zorder=1)
     titles(ax, *points.columns)
     legend(ax, list(keys.values()), keys, handletextpad=0.4)
@@ -83,7 +82,8 @@ def draw_effects(
         fit, low, high = curves[group][["fit", "lwr", "upr"]].to_numpy().T
         if group in dots:
             shade = color if len(curves) > 1 else GREY
-            ax.plot(dots[group][:, 0] + shift, dots[group][:, 1], "o", color=shade, **faint)
+            aside = 0 if ticks is None else shift - 0.2 / len(curves)  # Clear of the interval.
+            ax.plot(dots[group][:, 0] + aside, dots[group][:, 1], "o", color=shade, **faint)
         color = color if len(curves) > 1 else BLUE
         if ticks is None:
             ax.fill_between(x, low, high, color=color, alpha=0.2, linewidth=0, zorder=2.5)
@@ -96,5 +96,6 @@ def draw_effects(
         literal(ax.get_xticklabels())
     titles(ax, *names[:2])
     if len(curves) > 1:
-        legend(ax, handles, curves, title=str(names[2]))
+        place = {} if ticks is None else {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+        legend(ax, handles, curves, title=str(names[2]), **place)
     return ax
