@@ -33,6 +33,7 @@ def one_of(name: str, value: Any, options: Collection[T]) -> T:
 def whole(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
     """Return `value` as an int, having checked that it lies from `low` to `high`."""
     span = f"at least {low}" if high is None else f"from {low} to {high}"
+    value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a whole number {span}, not {value!r}.")
     if not float(value).is_integer() or value < low or (high is not None and float(value) > high):

@@ -1,17 +1,18 @@
 """A two-way table of counts, dense or sparse, from a user's table or formula."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import listing
 from statdr.base.types import Array, Mask
 from statdr.design import make_design
 from statdr.design.columns import clean, is_factor, is_logical
 from statdr.design.frames import as_frame, plain_columns, replace_columns
+from statdr.design.loading import as_loaded, is_unnamed
 from statdr.design.variables import as_numbers
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.sparse import SparseMatrix
@@ -162,16 +163,12 @@ def read_table(table: Any, *, subset: Any = None, na_action: str | None = None) 
                 "With a sparse table, pick the rows first, not by subset or na_action."
             )
         return _read_sparse(table)
-    frame = numeric_frame(as_frame(table, "x", borrow=True))
+    frame = numeric_frame(as_frame(as_loaded(table), "x", borrow=True))
     # A design costs a pass, and is needed only to pick rows or to refuse a saved index.
     ends = frame.columns[0], frame.columns[-1]
-    if (
-        subset is None
-        and na_action is None
-        and not any(str(x).startswith("Unnamed: ") for x in ends)
-    ):
+    if subset is None and na_action is None and not any(map(is_unnamed, ends)):
         return Counts(frame.to_numpy(), frame.index, frame.columns)
-    design = make_design(frame, subset=subset, na_action=na_action)
+    design = make_design(frame, subset=subset, na_action=na_action, check_totals=False)
     return Counts(design.matrix.read(), design.rows.index, design.columns, design.rows.dropped)
 
 

@@ -1,12 +1,12 @@
 """Columns of numbers and of 0/1 indicators, as ``mca`` and ``famd`` analyse them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import listing
 from statdr.base.types import Array, Mask, Positions
 from statdr.correspondence.solve import axis_names, settled

@@ -2,12 +2,12 @@
 
 import sys
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import one_of, whole
 from statdr.base.types import Array, Mask
 from statdr.correspondence.solve import over

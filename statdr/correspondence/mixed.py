@@ -1,12 +1,12 @@
 """The result of ``famd``."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import counted, whole
 from statdr.base.types import Array
 from statdr.correspondence.records import RecordMap

@@ -1,12 +1,12 @@
 """What ``mca`` and ``famd`` share: their rows are records of several variables."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.types import Array
 from statdr.correspondence.indicators import Variables, cross_squares, indicator_matrix
 from statdr.correspondence.maps import JointMap

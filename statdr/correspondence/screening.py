@@ -1,6 +1,5 @@
 """Which rows and columns of a table are active, supplementary, empty, or only its totals."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ import pandas as pd
 from statdr.base.checks import counted, listing, suggestion
 from statdr.base.types import Mask
 from statdr.correspondence.counts import Counts
+from statdr.design.loading import TOTAL
 
 _NOUNS = ("row", "column")
-_TOTAL = re.compile(r"((grand|row|col|column)\W?)?(totals?|sum|all|margin)", re.IGNORECASE)
 
 
 def named(labels: Any, among: pd.Index, argument: str) -> Mask:
@@ -65,7 +64,7 @@ def refuse_totals(table: Counts, active: tuple[Mask, Mask] | None, *, anywhere: 
             continue
         if abs(2 * sums[largest] / sums.sum() - 1) > 0.01:
             continue
-        called = bool(_TOTAL.fullmatch(str(labels[largest]).strip()))
+        called = bool(TOTAL.fullmatch(str(labels[largest]).strip()))
         if not (anywhere or called or largest in filled[[0, -1]]):
             continue
         line = table.line(largest, axis)

@@ -22,7 +22,13 @@ def cross_tabulate(formula: str, data: Any, **options: Any) -> tuple[Counts, Des
     from scipy import sparse
 
     design = make_design(
-        formula, data, response=None, factors="uncoded", distributed=True, **options
+        formula,
+        data,
+        response=None,
+        factors="uncoded",
+        distributed=True,
+        check_totals=False,
+        **options,
     )
     if len(design.recipe.layout) != 2 or design.offset is not None:
         raise ValueError(

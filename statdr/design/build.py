@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import counted, listing, one_of, warn
+from statdr.base.checks import check_memory, counted, listing, one_of, warn
 from statdr.base.types import Array, Mask, Positions
-from statdr.design import cleaning, columns, frames
+from statdr.design import cleaning, columns, frames, loading
 from statdr.design.coding import code_terms, uncoded_terms
 from statdr.design.expression import Expression
 from statdr.design.matrix import Design
@@ -17,7 +17,6 @@ from statdr.design.parser import FormulaError
 from statdr.design.recipe import RESPONSE, Recipe, columns_of
 from statdr.design.request import Request
 from statdr.design.rows import Rows
-from statdr.design.scope import misread
 from statdr.design.sparse import SplitTable
 from statdr.design.variables import Variable, as_numbers, learn_variable, undefined_rows
 
@@ -38,6 +37,8 @@ def make_design(
     borrow: bool = False,
     sparse: bool = False,
     distributed: bool = False,
+    dense: bool = False,
+    check_totals: bool = True,
 ) -> Design:
     """Prepare a public function's first two arguments.
 
@@ -59,6 +60,10 @@ def make_design(
         Do not copy a NumPy array. The design must then not outlive the call.
     sparse, distributed : bool
         Whether the method can work on a sparse matrix, and on one in Dask's partitions.
+    dense : bool
+        Whether the method will hold the whole matrix, which must then fit in memory.
+    check_totals : bool
+        Refuse a row of totals. False where the method has a check of its own.
     """
     formula = x if isinstance(x, str) else None
     if formula is not None and data is None:
@@ -75,8 +80,7 @@ def make_design(
         from statdr.design.distributed import distributed_design
 
         return distributed_design(formula, given, weights, subset, action, response, factors)
-    table = SplitTable.read(given, name, borrow=borrow, sparse=sparse)
-    _refuse_misread(table.header)
+    table = SplitTable.read(loading.as_loaded(given), name, borrow=borrow, sparse=sparse)
     named = list(filter(frames.is_column_name, (weights, subset)))
     request = Request.read(formula, table.header, [*reserved, *named], response)
     computed = (label for source in request.computed.values() for label in columns_of(source))
@@ -84,6 +88,8 @@ def make_design(
     mass = None if weights is None else frames.row_weights(weights, extras)
     rows = Rows(extras.index, None if subset is None else frames.subset_rows(subset, extras))
     inputs = request.used
+    if check_totals and (rows.chosen is None or len(rows.chosen) == len(extras)):
+        loading.refuse_total_row(extras, inputs)
     frame = cleaning.pick(extras, inputs if block is None else frames.without(inputs, block.labels))
     if rows.chosen is not None:
         frame, mass = frame.take(rows.chosen), None if mass is None else mass[rows.chosen]
@@ -130,8 +136,15 @@ def make_design(
         frozenset(categorical),
         request.terms.intercept,
     )
+    if dense:
+        check_whole(len(rows), len(recipe.columns))
     kept_mass = mass if mass is None or rows.kept is None else mass[rows.kept]
     return Design(recipe, rows, frame, values, kept_mass, extras, block)
+
+
+def check_whole(n: int, p: int) -> None:
+    """Refuse to hold a matrix that is larger than memory."""
+    check_memory(n * p, f"A design of {n:,} rows by {p:,} columns", "Use fewer terms or rows.")
 
 
 def keep_rows(rows: Rows, missing: Mask | None, mass: Array | None) -> Rows:
@@ -143,6 +156,12 @@ def keep_rows(rows: Rows, missing: Mask | None, mass: Array | None) -> Rows:
 
 def missing_error(frame: pd.DataFrame, missing: Mask) -> ValueError:
     """Return the error of ``na_action="fail"``."""
+    if frame.shape[1] > 1 and frame[missing].isna().all(axis=None):
+        return ValueError(
+            f"Every value is missing in {counted(int(missing.sum()), 'row')} "
+            f'({listing(frame.index[missing], 3)}). {loading.EMPTY_ROWS} Or pass na_action="omit", '
+            "or fill them with imputePCA."
+        )
     where = frame.columns[frame.isna().any().to_numpy(dtype=bool)]
     place = f" in column {listing(where)}" if len(where) else ""
     return ValueError(
@@ -166,14 +185,6 @@ def _refuse_empty(rows: Rows, frame: pd.DataFrame) -> None:
     raise ValueError(
         "Every row has a missing value. Fill them with imputePCA, or use fewer columns."
     )
-
-
-def _refuse_misread(frame: pd.DataFrame) -> None:
-    cause = misread(frame)
-    if cause and (
-        not frames.plain_columns(frame)[0] or frame.shape[1] == 1 or frame.index.nlevels > 1
-    ):
-        raise ValueError(f"The table's first column is {frame.columns[0]!r}.{cause}")
 
 
 def _checked(

@@ -10,6 +10,7 @@ from statdr.base.checks import listing
 from statdr.base.types import Mask, Positions
 from statdr.design import columns, frames
 from statdr.design.expression import Expression
+from statdr.design.loading import is_unnamed
 from statdr.design.recipe import Recipe, columns_of
 from statdr.design.request import Request
 from statdr.design.scope import absent
@@ -50,12 +51,9 @@ def clean_training(
     """
     implied = request.terms.implied
     if guard and frame.columns.dtype.kind == "O":
-        for name in [x for x in implied if type(x) is str and x[:9] == "Unnamed: "]:
+        for name in filter(is_unnamed, implied):
             if name in frame.columns:
-                empty = frame[name].isna().all()
-                raise columns.stray(
-                    name, "is empty" if empty else "has no name, like a saved index"
-                )
+                raise columns.stray(name, "has no name, like a saved index")
     awkward = np.flatnonzero(~frames.plain_columns(frame))
     if not len(awkward):
         return frame, set()
@@ -73,6 +71,8 @@ def clean_training(
             columns.check_implied(name, column, values)
         if columns.is_factor(values):
             categorical.add(name)
+            if guard and name not in trusted and not columns.is_factor(column):
+                columns.warn_of_slips(name, values)
     return frames.replace_columns(frame, cleaned), categorical
 
 

@@ -18,6 +18,7 @@ from statdr.design.variables import Variable
 
 MAX_COLUMNS = 1_000_000
 MAX_LEVELS = 10_000
+MAX_ORDERED = 95
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,9 @@ def code_terms(
             continue
         for term in run:
             coded = []
+            if len(term) > 1 and factors:  # Before any large table of contrasts is made.
+                known = (variables[number].levels for number in term)
+                _allow(math.prod(max(1, len(x.categories) - 1) for x in known if x is not None))
             for number in term:
                 full = number in factors and (
                     indicators or needs_all or not _has_margin(term, number, earlier)
@@ -78,11 +82,7 @@ def code_terms(
                     codings[number, full] = _coding(variables[number], full)
                 coded.append(codings[number, full])
             width += math.prod(len(suffixes) for _, suffixes in coded)
-            if width > MAX_COLUMNS:
-                raise ValueError(
-                    f"The formula makes at least {width:,} columns, and the limit is "
-                    f"{MAX_COLUMNS:,}. Use fewer interactions, or factors with fewer levels."
-                )
+            _allow(width)
             layout.append(_coded_term(term, [variables[number].label for number in term], coded))
             for number in term if factors else ():
                 earlier[number].add(len(layout))
@@ -97,6 +97,14 @@ def uncoded_terms(terms: Terms, variables: Mapping[int, Variable]) -> list[Plain
         )
         for term in terms.terms
     ]
+
+
+def _allow(width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise ValueError(
+            f"The formula makes at least {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Use fewer interactions, or factors with fewer levels."
+        )
 
 
 def _has_margin(term: Term, factor: int, earlier: Mapping[int, set[int]]) -> bool:
@@ -139,6 +147,11 @@ def _coding(variable: Variable, full: bool) -> tuple[Array | None, list[str]]:
     contrast = variable.contrast
     if contrast is None:
         contrast = patsy.Poly if variable.levels.ordered and not full else patsy.Treatment
+    if contrast is patsy.Poly and len(levels) > MAX_ORDERED:
+        raise ValueError(
+            f"{variable.label!r} has {len(levels):,} ordered levels, and polynomial contrasts "
+            f"allow {MAX_ORDERED}. Make it unordered, or use numbers."
+        )
     contrast = contrast() if isinstance(contrast, type) else contrast
     if isinstance(contrast, patsy.Treatment) and contrast.reference in levels:
         # patsy reads a whole number as a position unless it finds it among the levels.

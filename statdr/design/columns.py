@@ -3,6 +3,7 @@
 import datetime
 import numbers
 import re
+import unicodedata
 from collections.abc import Hashable
 from decimal import Decimal
 from typing import Any
@@ -10,10 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import listing
+from statdr.base.checks import counted, listing, warn
 
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _DRESSED_NUMBER = re.compile(r"[-+\u2212(<>]?\s?[$€£]?\s?[-+]?[0-9.][0-9.,'\s]*\s?[%$€£)]?")
+_WITH_UNIT = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)?\s?([^\s0-9.,+-][^\s]{0,9})")
 _DATE = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,2}[/.][0-9]{1,2}[/.][0-9]{2,4})([ T].*)?")
 _MISSING_MARKS = {"?", ".", "..", "-", "--", "*", "na", "n/a", "n.a.", "nan", "null", "missing"}
 _FEW_LEVELS = 12
@@ -86,6 +88,31 @@ def level_text(level: Any) -> str:
     return str(_tidy(level))
 
 
+def tidy_text(text: str) -> str:
+    """Trim text, and write an accent in one way, so that what looks the same is the same."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def warn_of_slips(name: Hashable, values: pd.Categorical) -> None:
+    """Warn of a rare level that differs from a common one only in case, width or a full stop."""
+    levels = values.categories.tolist()
+    keys = [unicodedata.normalize("NFKC", str(x)).casefold().rstrip(".") for x in levels]
+    if len(set(keys)) == len(keys):
+        return
+    counts = np.bincount(values.codes[values.codes >= 0], minlength=len(levels))
+    commonest: dict[str, int] = {}
+    for rare in np.argsort(-counts, kind="stable"):
+        common = commonest.setdefault(keys[rare], rare)
+        is_word = len(set(keys[rare])) > 1  # In a code such as AA or Aa, case has a meaning.
+        if is_word and 5 * counts[rare] <= counts[common]:
+            warn(
+                f"Column {name!r} has {levels[rare]!r} in {counted(counts[rare], 'row')} and "
+                f"{levels[common]!r} in {counts[common]:,}, which count as different levels. Spell "
+                "them alike or, if they do differ, give the column the category dtype."
+            )
+            return
+
+
 def drop_unused(values: pd.Categorical) -> pd.Categorical:
     """Drop the levels that no row has. A logical keeps both."""
     used = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)[1:] > 0
@@ -128,7 +155,8 @@ def _unusable(name: Hashable, what: str) -> ValueError:
 
 def _tidy(value: Any) -> Any:
     if isinstance(value, str):
-        return value.strip()
+        text = tidy_text(value)
+        return "" if text == "NA" != value else text  # pandas misses the NA of "a, NA, b".
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return int(value)
     return value.item() if isinstance(value, np.bool_) else value
@@ -146,13 +174,20 @@ def _is_number(level: Any) -> bool:
     return isinstance(level, numbers.Real | Decimal)
 
 
+def _with_one_unit(levels: list[str]) -> np.ndarray:
+    """Tell which levels are numbers with a unit, as "2.5 kg", if many are and share that unit."""
+    units = [(found := _WITH_UNIT.fullmatch(level)) and found[1] for level in levels]
+    has_unit = np.array([bool(unit) for unit in units], dtype=bool)
+    return has_unit & (has_unit.sum() > _FEW_LEVELS and len(set(filter(None, units))) == 1)
+
+
 def _refuse_spoilt_numbers(values: pd.Categorical, plain: np.ndarray, name: Hashable) -> None:
     """Raise for text that is mostly numbers. A few repeated values, as 0, 1, 2, 3+, pass."""
     levels = [str(level) for level in values.categories]
     counts = np.bincount(values.codes[values.codes >= 0], minlength=len(levels))
     dressed = ~plain & [bool(_DRESSED_NUMBER.fullmatch(x) and not _DATE.match(x)) for x in levels]
     marks = np.array([x.casefold() in _MISSING_MARKS or x.startswith("#") for x in levels])
-    dressed &= ~marks
+    dressed = (dressed & ~marks) | _with_one_unit(levels)
     if counts[plain | dressed].sum() <= counts[~(plain | dressed | marks)].sum():
         return
     few = len(levels) <= _FEW_LEVELS and counts.sum() >= 1.5 * len(levels)
@@ -165,7 +200,7 @@ def _refuse_spoilt_numbers(values: pd.Categorical, plain: np.ndarray, name: Hash
         cure = (
             "Read the file with decimal=',' or thousands=',' as it needs, or strip the symbols."
             if commas
-            else "Strip the symbols."
+            else "Strip the symbols or units."
         )
     raise ValueError(
         f"Column {name!r} is text that is mostly numbers, but holds {listing(odd, 3)}. {cure} "

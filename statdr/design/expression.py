@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.pickling import HoldsFunctions
-from statdr.design.parser import FormulaError, Token, fault
+from statdr.design.parser import FormulaError, Token, fault, tighten
 from statdr.design.scope import Scope
 
 MAX_TOKENS = 1000
@@ -64,10 +64,13 @@ class Expression(HoldsFunctions):
             message = f"One term may have {MAX_TOKENS:,} words and symbols at most."
             raise fault(message, scope.text, start, end)
         reader = _Reader(scope)
-        words = " ".join(reader.words(tokens))
+        words = " ".join(reader.words(tighten(tokens)))
         try:
             code = ast.unparse(_Vectorizer(reader).visit(ast.parse(words, mode="eval")))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except (RecursionError, MemoryError):
+            message = "This term nests too many operations. Add it to the data as a column."
+            raise fault(message, scope.text, start, end) from None
+        except (SyntaxError, ValueError):
             raise fault("This is not a valid expression.", scope.text, start, end) from None
         if not reader.columns:
             raise fault("This term uses no column of the data.", scope.text, start, end)
@@ -94,6 +97,11 @@ class Expression(HoldsFunctions):
     def trusts_text(self) -> bool:
         """Whether its text columns are meant as text, even if they look like numbers."""
         return not self.calls.isdisjoint(_FACTORS) or '"' in self.key or "'" in self.key
+
+    @property
+    def only_labels(self) -> bool:
+        """Whether it is ``factor(x)``, whose long integers would run together as floats."""
+        return len(words := self.key.split(" ")) == 4 and words[0].replace(".", "_") in _FACTORS
 
     @property
     def is_stateful(self) -> bool:
@@ -225,6 +233,11 @@ class _Vectorizer(ast.NodeTransformer):
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        if isinstance(node.op, ast.Add):  # As one call, since a long sum would nest too deep.
+            terms: list[ast.expr] = [node]
+            while isinstance(first := terms[0], ast.BinOp) and isinstance(first.op, ast.Add):
+                terms[:1] = first.left, first.right
+            return _call("_add", *map(self.visit, terms))
         self.generic_visit(node)
         node.left, node.right = _call("_number", node.left), _call("_number", node.right)
         return node

@@ -1,5 +1,7 @@
 """The functions that a formula may call, under R's names and patsy's."""
 
+import functools
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
@@ -50,6 +52,10 @@ def _cut(x: Any, breaks: Any, labels: Any = None, right: bool = True, **options:
         raise ValueError("give cut() its breaks, as in cut(x, c(0, 10, Inf))")
     cuts = pd.cut(pd.Series(x), np.ravel(breaks).tolist(), right=right, labels=labels, **options)
     return cuts.cat.as_unordered().cat.rename_categories(str)
+
+
+def _add(*terms: Any) -> Any:
+    return functools.reduce(operator.add, map(_number, terms))
 
 
 def _number(x: Any) -> Any:
@@ -140,6 +146,7 @@ FUNCTIONS: dict[str, Any] = {
 
 HELPERS: dict[str, Any] = {
     "_number": _number,
+    "_add": _add,
     "_all": _elementwise(np.logical_and),
     "_any": _elementwise(np.logical_or),
     "_not": np.logical_not,

@@ -4,6 +4,7 @@ patsy's own parser knows neither ``.``, ``^`` nor backticks, and recurses once f
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_SPECIAL = ("%%", "%/%", "%in%")
 _LEVELS = (("+", "-"), ("*", "/"), ("%in%",), (":",))
 
 
@@ -87,6 +89,35 @@ def parse(text: str) -> Formula:
     right = parser.chain(0)
     parser.expect("")
     return Formula(text, tuple(tokens[:tilde]), right)
+
+
+def tighten(tokens: Sequence[Token]) -> list[Token]:
+    """Bracket ``%%``, ``%/%`` and ``%in%``, which in R bind before ``*``, with their operands."""
+    done = list(tokens)
+    for operator in (token for token in tokens if token.text in _SPECIAL):
+        at = done.index(operator)
+        done.insert(_operand_end(done, at, 1) + 1, operator._replace(text=")"))
+        done.insert(_operand_end(done, at, -1), operator._replace(text="("))
+    return done
+
+
+def _operand_end(tokens: list[Token], at: int, step: int) -> int:
+    """Return the far end of the operand on one side of `at`: a value, with signs and powers."""
+
+    def is_word(token: Token) -> bool:
+        return token.kind != "operator" and token.text not in ("and", "or", "not", "in")
+
+    depth = 0
+    while 0 <= (i := at + step) < len(tokens):
+        text = tokens[i].text
+        bracket = (text in _CLOSERS) - (text in _CLOSERS.values())
+        depth += step * bracket
+        follows_value = i > 0 and (is_word(tokens[i - 1]) or tokens[i - 1].text in ")]}")
+        binds = text in ("^", "**") or (text in ("+", "-") and not follows_value)
+        if depth < 0 or not (depth or bracket or binds or is_word(tokens[i])):
+            break
+        at = i
+    return at
 
 
 def _tokenize(text: str) -> tuple[list[Token], dict[int, int]]:

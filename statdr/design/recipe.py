@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.types import Mask, Positions
 from statdr.design.coding import CodedTerm, PlainTerms
 from statdr.design.expression import Expression

@@ -1,12 +1,12 @@
 """Which of the user's rows a design holds, and how to label values that have one entry a row."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import counted
 from statdr.base.types import Positions
 from statdr.design.frames import per_row

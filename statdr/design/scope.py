@@ -3,17 +3,17 @@
 import ast
 import builtins
 import copy
-import itertools
-import re
 from collections import ChainMap
 from collections.abc import Hashable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import caller, suggestion
+from statdr.design.columns import tidy_text
+from statdr.design.loading import misread
 from statdr.design.parser import FormulaError, Token, fault
 
 _CONSTANTS: dict[str, Any] = {"TRUE": True, "FALSE": False, "T": True, "F": False}
@@ -28,26 +28,6 @@ def absent(name: Any, frame: pd.DataFrame, table: str = "data") -> str:
     )
 
 
-def misread(frame: pd.DataFrame) -> str:
-    """Say why a table looks as if its file was read wrongly, or nothing if it does not."""
-    names = [str(label) for label in itertools.islice(frame.columns, 1000)]
-    found = re.search(r"[;\t|]", names[0]) if names else None
-    if found and (len(names) == 1 or names[0].count(found[0]) > 1):
-        return (
-            f" The file seems to be separated by {found[0]!r} and to have been read as one "
-            f"column: pass sep={found[0]!r} to pandas.read_csv."
-        )
-    unnamed = sum(name.startswith("Unnamed: ") for name in names)
-    if (len(names) > 1 and unnamed >= len(names) - 1) or (
-        len(names) == 1 and frame.index.nlevels > 1 and not any(frame.index.names)
-    ):
-        return (
-            " The file seems to have a title or empty rows above its header: pass skiprows= to "
-            "pandas.read_csv."
-        )
-    return ""
-
-
 class Scope:
     """Resolves names for one formula and one table."""
 
@@ -60,7 +40,7 @@ class Scope:
     def spellings(self) -> dict[str, Hashable]:
         """Each column's label by its spelling in a formula, with or without stray spaces."""
         exact = {str(label): label for label in self.labels}
-        return {name.strip(): label for name, label in exact.items()} | exact
+        return {tidy_text(name): label for name, label in exact.items()} | exact
 
     @cached_property
     def _caller(self) -> Mapping[str, Any]:

@@ -93,6 +93,7 @@ class Expander:
             for sign, child in zip(node.tokens, node.children, strict=True):
                 if sign.text == "+":
                     total.update(self.terms(child, adding))
+                    self._allow(len(total) - len(numbers), sign)
                 else:
                     for term in self.terms(child, not adding):
                         total.pop(term, None)

@@ -149,7 +149,7 @@ def arguments(source: Expression, frame: pd.DataFrame, rows: Positions | None) -
         if is_logical(values):
             numbers = as_numbers(values)[:, 0]
             values = numbers if np.isnan(numbers).any() else numbers.astype(bool)
-        elif values.dtype.kind in "fiu":
+        elif values.dtype.kind in "fiu" and not source.only_labels:
             values = np.asarray(values, dtype=float)
         columns.append(pd.Series(values, copy=False))
     return columns

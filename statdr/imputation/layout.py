@@ -2,15 +2,16 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import counted, flag, listing, number, one_of, warn
 from statdr.base.types import Array, Mask, Positions
 from statdr.design import Design, Recipe, apply_recipe, frames, make_design
+from statdr.design.build import check_whole
 from statdr.design.columns import is_factor, spelt
 from statdr.numerics.iterative import Scheme, dimensions
 from statdr.numerics.moments import is_constant
@@ -206,6 +207,7 @@ def read_incomplete(x: Any, data: Any, weights: Any, subset: Any) -> Incomplete:
     )
     _refuse_crossed_factors(design.recipe)
     assert design.extras is not None
+    check_whole(*design.shape)
     rows, table, given = design.rows, design.table(), design.extras
     mass = None if weights is None else frames.row_weights(weights, given)[rows.positions]
     if mass is not None and np.isnan(mass).any():

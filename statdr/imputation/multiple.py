@@ -1,12 +1,12 @@
 """``MIPCA``."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import check_memory, counted, flag, generator, one_of, warn, whole
 from statdr.base.progress import track
 from statdr.base.result import Result

@@ -2,12 +2,12 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import counted, listing, whole
 from statdr.base.result import Result
 from statdr.base.types import Array

@@ -10,9 +10,10 @@ import pandas as pd
 from statdr.base.checks import counted, listing, warn
 from statdr.base.types import Array, Positions
 from statdr.design import make_design
-from statdr.design.columns import is_factor, is_logical, level_text
+from statdr.design.columns import as_factor, is_factor, is_logical, level_text
 from statdr.design.expression import Expression
-from statdr.design.frames import as_frame
+from statdr.design.frames import as_frame, is_scipy_sparse
+from statdr.design.loading import as_loaded
 from statdr.design.parser import FormulaError, parse
 from statdr.design.scope import absent
 from statdr.design.terms import Expander, Source
@@ -90,7 +91,7 @@ def positions(labels: pd.Series, known: pd.Index) -> Positions:
         return np.asarray(known.get_indexer(labels))
     codes, distinct = pd.factorize(labels)
     found = known.get_indexer(distinct)
-    if np.any(found < 0) and (distinct.dtype != known.dtype or known.dtype == object):
+    if np.any(found < 0) and (distinct.dtype != known.dtype or known.dtype.kind == "O"):
         spelt = {level_text(label): i for i, label in enumerate(known.tolist())}
         found[found < 0] = [spelt.get(level_text(x), -1) for x in distinct[found < 0].tolist()]
     return np.append(found, -1)[codes]
@@ -98,18 +99,16 @@ def positions(labels: pd.Series, known: pd.Index) -> Positions:
 
 def read_cells(x: Any, data: Any) -> Observed:
     """Prepare `softImpute`'s first two arguments."""
-    from scipy.sparse import issparse
-
     if isinstance(x, str) and data is not None and parse(x).response:
-        return _long(x, as_frame(data))
-    if issparse(x) and data is None:
+        return _long(x, as_frame(as_loaded(data)))
+    if is_scipy_sparse(x) and data is None:
         if x.ndim != 2 or x.dtype.kind not in "fiub":
             raise TypeError("A sparse x must have two dimensions and hold real numbers.")
         cells = x.tocoo()
         rows, columns = map(pd.RangeIndex, x.shape)
         return Observed(_matrix(cells.row, cells.col, cells.data, rows, columns), rows, columns)
     try:
-        design = make_design(x, data, factors="refuse", keep_missing=True, borrow=True)
+        design = make_design(x, data, factors="refuse", keep_missing=True, borrow=True, dense=True)
     except TypeError as error:
         error.add_note('For a long table write softImpute("rating ~ user + item", data).')
         raise
@@ -157,6 +156,9 @@ def _identify(source: Source, frame: pd.DataFrame) -> tuple[Positions, pd.Index]
             raise FormulaError(f"{source.label} must be a column of identifiers, with no function.")
         source = source.columns[0]
     codes, labels = pd.factorize(frame[source], sort=True)
+    if labels.dtype == "str" and not labels.equals(labels.str.strip()):
+        tidied = as_factor(labels.to_series())
+        codes, labels = np.append(tidied.codes, -1)[codes], tidied.categories
     return codes.astype(np.int32), labels.rename(source)
 
 

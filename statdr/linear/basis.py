@@ -6,11 +6,11 @@ independent columns, so every sequential submodel is a leading slice.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from statdr.base.caching import cached_property
 from statdr.base.types import Array, Mask, Positions
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import EPS, Moments

@@ -21,6 +21,7 @@ from statdr.design import make_design
 from statdr.design.coding import PlainTerms
 from statdr.design.expression import Expression
 from statdr.design.frames import as_frame
+from statdr.design.loading import as_loaded
 from statdr.design.parser import Formula, Node, Token, parse
 from statdr.design.terms import Expander, Source
 from statdr.tables import Summary, Table
@@ -107,7 +108,7 @@ def count_terms(formula: str, data: Any) -> TermCount:
     if not isinstance(formula, str):
         raise TypeError(f'formula must be text such as "y ~ .^2", not a {type(formula).__name__}.')
     tree = parse(formula)
-    algebra = _Shapes(tree, as_frame(data))
+    algebra = _Shapes(tree, as_frame(as_loaded(data)))
     shapes, response = algebra.shapes(), bool(tree.response)
     design = make_design(algebra.main_effects(shapes), data, response=response)
     recipe, terms, columns = design.recipe, Counter[int](), Counter[int]()

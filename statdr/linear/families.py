@@ -2,11 +2,11 @@
 
 import copy
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import one_of
 from statdr.base.types import Array
 

@@ -1,12 +1,13 @@
 """A fitted model's values for each row: predictions, residuals and influence."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import counted, flag, listing, number, one_of, warn
 from statdr.base.result import Result
 from statdr.base.types import Array

@@ -1,12 +1,12 @@
 """The result of ``glm``."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import one_of
 from statdr.base.types import Array
 from statdr.design.response import describe_response

@@ -1,12 +1,12 @@
 """The result of ``lm``."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.design.response import describe_response, net_response
 from statdr.linear.anova import variance_table
 from statdr.linear.likelihood import normal_log_likelihood

@@ -2,12 +2,12 @@
 
 import textwrap
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import counted, flag, one_of
 from statdr.base.types import Array, Positions
 from statdr.linear import anova, collinearity, robust

@@ -1,12 +1,12 @@
 """``cmdscale`` and its result."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import check_memory, counted, flag, warn, whole
 from statdr.base.types import Array
 from statdr.mds.measure import Measure

@@ -63,7 +63,7 @@ def principal_curve(
     """
     df, stretch = number("df", df, 2, 100), number("stretch", stretch)
     thresh, maxit = number("thresh", thresh, 0, 1), whole("maxit", maxit)
-    design = make_design(x, data, subset=subset, na_action=na_action, factors="refuse")
+    design = make_design(x, data, subset=subset, na_action=na_action, factors="refuse", dense=True)
     if design.shape[1] < 2:
         raise ValueError("A principal curve needs two columns or more.")
 

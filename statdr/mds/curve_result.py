@@ -1,12 +1,12 @@
 """The result of ``principal_curve``."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import counted, listing, one_of, whole
 from statdr.base.result import Result
 from statdr.base.types import Array

@@ -8,6 +8,8 @@ import pandas as pd
 
 from statdr.base.checks import check_memory, counted, listing
 from statdr.base.types import Array
+from statdr.design.columns import clean
+from statdr.design.loading import as_loaded
 from statdr.numerics.classical import Squares, square
 
 _SLACK = {2: 4e-3, 4: 1e-4, 8: 2e-7}
@@ -21,6 +23,9 @@ def read_distances(x: Any, copies: float) -> tuple[Squares, pd.Index, float]:
 
     There must be memory for so many `copies` of the square matrix.
     """
+    x = as_loaded(x)
+    if isinstance(x, pd.DataFrame) and len(x) > x.shape[1] and x.index.hasnans:
+        x = x[x.index.notna() | x.notna().any(axis=1).to_numpy()]  # A file's empty rows.
     values = _numbers(x)
     n = (1 + math.isqrt(1 + 8 * len(values))) // 2 if values.ndim == 1 else len(values)
     if values.shape not in ((n, n), (n * (n - 1) // 2,)):
@@ -90,6 +95,8 @@ def _numbers(x: Any) -> np.ndarray:
         except (TypeError, ValueError):
             pass
     odd = x.select_dtypes(exclude="number").columns if isinstance(x, pd.DataFrame) else []
+    for name in odd[:1] if len(odd) and x.columns.is_unique else ():
+        clean(x[name], name)  # Names the value that spoils a column of numbers.
     where = f" If column {listing(odd[:1])} holds their labels, make it the index." * bool(len(odd))
     raise TypeError(f"Distances must be numbers.{where} {_ROWS}")
 

@@ -166,7 +166,9 @@ def learn_measure(x: Any, data: Any, method: str, p: float, subset: Any) -> Meas
     if p != 2 and method != "minkowski":
         raise ValueError(f'p is the power of method="minkowski", and means nothing to {method!r}.')
     power = POWERS.get(method, p)
-    design = make_design(x, data, subset=subset, factors="indicators", keep_missing=True)
+    design = make_design(
+        x, data, subset=subset, factors="indicators", keep_missing=True, dense=True
+    )
     codings, coded, counts = {}, None, np.ones(len(design.columns))
     logical = np.zeros(len(counts), dtype=bool)
     if any(variable.levels is not None for variable in design.recipe.variables.values()):

@@ -90,7 +90,8 @@ class Objects:
         assert self.measure is not None
         if isinstance(newdata, pd.DataFrame | pd.Series):
             names, inputs = newdata.axes[-1], self.measure.design.recipe.inputs
-            return bool(self.rows.index.isin(names).all() and not inputs.isin(names).all())
+            given = set(names)
+            return given.issuperset(self.rows.index) and not given.issuperset(inputs)
         return isinstance(newdata, np.ndarray) and newdata.shape[-1:] == (len(self.rows),)
 
     def filled(self, squares: Array) -> Array:

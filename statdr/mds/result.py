@@ -1,12 +1,12 @@
 """What every map of objects offers."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import whole
 from statdr.base.result import Result
 from statdr.base.types import Array

@@ -10,7 +10,9 @@ from statdr.base.checks import counted, flag, listing
 from statdr.base.result import Result
 from statdr.base.types import Array
 from statdr.design import Rows
+from statdr.design.columns import clean
 from statdr.design.frames import as_frame, incomplete_rows
+from statdr.design.loading import as_loaded, is_unnamed
 from statdr.mds.result import by_row, tidy_points
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import is_constant
@@ -76,16 +78,21 @@ def coordinates(value: Any, name: str, *, complete: bool = True) -> pd.DataFrame
     """Return a table of numbers, or a result's points or scores."""
     if isinstance(value, Result):
         value = next((getattr(value, a) for a in ("points", "scores") if hasattr(value, a)), value)
-    frame = as_frame(value, name)
+    frame = as_frame(as_loaded(value), name)
+    if unnamed := list(filter(is_unnamed, frame.columns)):
+        raise ValueError(f"Column {listing(unnamed)} of {name} has no name. Make labels the index.")
     try:
         frame = frame.astype(float)
     except (TypeError, ValueError):
-        odd = listing(frame.select_dtypes(exclude="number").columns)
+        text = frame.select_dtypes(exclude="number")
+        for label, column in text.items():
+            clean(column, label)  # Names the value that spoils a column of numbers.
+        odd = listing(text.columns)
         raise TypeError(
             f"{name} must hold numbers, and column {odd} does not. Make labels the index."
         ) from None
     if complete and (len(frame) < 2 or frame.empty):
-        raise ValueError(f"{name} needs coordinates for two objects or more.")
+        raise ValueError(f"{name} needs coordinates for two objects or more, in rows.")
     gaps = incomplete_rows(Matrix([frame.to_numpy()]), frame.columns, frame.index)
     if complete and gaps is not None:
         raise ValueError(f"{name} has missing values in row {listing(frame.index[gaps])}. Drop it.")
@@ -228,6 +235,7 @@ class Procrustes(Result):
         *,
         color: Any = None,
         labels: bool | int | None = None,
+        newdata: Any = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw the moved map, with a line from each object to its place in the target.
@@ -236,6 +244,8 @@ class Procrustes(Result):
         ----------
         choices, color, labels, ax
             As in the ``biplot`` of `cmdscale`.
+        newdata : table or result, optional
+            The whole map, of which `x` held a few landmarks. Its other objects are drawn too.
 
         Returns
         -------
@@ -244,11 +254,14 @@ class Procrustes(Result):
         from statdr.plots.configurations import draw_configuration
 
         pair = drawing.plane(choices, self.points.shape[1])
-        points, shades = (
-            self.points.iloc[:, pair],
-            drawing.colouring(color, Rows(self.points.index)),
-        )
+        points = self.points.iloc[:, pair]
         targets = points.to_numpy() + self._errors[:, pair]
+        shades = drawing.colouring(color, Rows(points.index)) if newdata is None else None
+        if newdata is not None:
+            others = self.predict(newdata).iloc[:, pair]
+            if color is not None:
+                raise ValueError("color and newdata cannot be combined. Leave one out.")
+            points = pd.concat([points, others[~others.index.isin(points.index)].dropna()])
         return draw_configuration(points, targets=targets, color=shades, labels=labels, ax=ax)
 
     biplot = plot

@@ -1,11 +1,11 @@
 """A decomposition with its labels and its rows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.types import Array
 from statdr.design import Design, Rows
 from statdr.numerics.decompose import Decomposition

@@ -200,6 +200,8 @@ def _intervals(
     draws[~finite] = np.nan
     low, high = quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
     if reflect is not None:
-        low, high = reflect(estimate, high), reflect(estimate, low)
+        low, high, percentile = reflect(estimate, high), reflect(estimate, low), high
+        # Next to zero the errors fold back, and their reflection would shrink to a point.
+        high = np.where(low > 0, high, np.maximum(high, percentile))
     columns = {"std_error": np.nanstd(draws, axis=0, ddof=1), "conf_low": low, "conf_high": high}
     return pd.DataFrame({"estimate": estimate, **columns}, index=index)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from statdr.base.caching import cached_property
 from statdr.base.types import Array, Mask, Positions
 from statdr.numerics.decompose import Decomposition, decompose
 from statdr.numerics.eigen import cross_eigen

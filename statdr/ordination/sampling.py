@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import check_memory
 from statdr.base.progress import track
 from statdr.base.types import Array, Mask, Positions
@@ -275,7 +275,7 @@ class CountSampling(Sampling):
         cells = 8.0 * matrix.shape[0] * matrix.shape[1]
         check_memory(cells, "Resampling this table", "Merge or drop its rare rows and columns.")
         counts = matrix.read() * (mass * (self.total / mass.sum()))[:, None]
-        if not np.allclose(counts, np.round(counts), rtol=1e-9, atol=1e-9):
+        if not (np.allclose(counts, np.round(counts), 1e-9, 1e-9) and 0.5 < self.total < 2**62):
             raise ValueError(
                 "Chance variation is known only for counts, and this table holds fractions. Fit "
                 'the counts, or use select_ncomp("elbow"), "variance" or "kaiser".'

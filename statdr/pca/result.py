@@ -1,12 +1,12 @@
 """The result of ``prcomp`` and ``princomp``."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import flag, generator, number, one_of, whole
 from statdr.base.types import Array, Seed
 from statdr.design import Recipe, Rows, apply_recipe

@@ -1,12 +1,12 @@
 """The result of ``rotate``."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import number, warn
 from statdr.base.result import Result
 from statdr.base.types import Array

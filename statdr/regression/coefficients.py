@@ -1,12 +1,12 @@
 """The part of a result that gives, tests and plots its coefficients."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import flag, generator, whole
 from statdr.base.types import Array, Seed
 from statdr.regression import inference
@@ -167,7 +167,7 @@ class Coefficients(Components):
             return draw_paths(table.rename_axis("Number of components"), ylabel=label, ax=ax)
         table = self.coef_table(ncomp, method=method, level=level)[used].mul(units, axis=0)
         method = inference.choose_method(models, self.ncomp if ncomp is None else ncomp, method)
-        label += f", with {100 * level:g}% {method} interval"
+        label += f",\nwith {100 * level:g}% {method} interval"
         return draw_intervals(table.set_axis(names), xlabel=label, ax=ax)
 
     @cached_property

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.types import Array
 from statdr.design import Design
 from statdr.numerics.crossval import Folds

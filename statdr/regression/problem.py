@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from statdr.base.caching import cached_property
 from statdr.base.progress import track
 from statdr.base.types import Array, Positions
 from statdr.design import Design

@@ -2,11 +2,11 @@
 
 import numbers
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import whole
 from statdr.base.types import Positions
 from statdr.design import Rows

@@ -11,6 +11,8 @@ import numpy as np
 from statdr.base.checks import whole
 from statdr.base.types import Positions
 
+MAX_REPEATS = 100_000
+
 
 def random_folds(
     n: int, folds: int, rng: np.random.Generator, strata: Positions | None = None
@@ -85,7 +87,7 @@ def partitions(
     name : str
         The argument's name, for messages.
     """
-    repeats = whole("repeats", repeats)
+    repeats = whole("repeats", repeats, 1, MAX_REPEATS)
     if isinstance(segments, numbers.Number | str):
         folds = whole(name, segments, 2)
         if groups is not None:

@@ -1,6 +1,6 @@
 """The whole chain, from formula terms through steps to the model, once fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -54,17 +54,20 @@ class Chain(HoldsFunctions, Result):
         ----------
         newdata : table
             Its columns are matched by name.
-        type : {"response", "class"}
+        type : {"response", "class", "uncorrected"}
             In classification, the probability of the second class (of each, if there are more),
             or the class predicted. A classifier with no probabilities always gives the class.
+            After rebalancing, the last gives the model's own probabilities, which are biased.
 
         Returns
         -------
         Series or DataFrame
             One row for each row given, NaN where that is incomplete and no step fills it.
         """
-        kinds = ("response",) if self.classes is None else ("response", "class")
-        labels = one_of("type", type, kinds) == "class"
+        kinds = ("response",) if self.classes is None else ("response", "class", "uncorrected")
+        if (type := one_of("type", type, kinds)) == "uncorrected":
+            return replace(self, _correction=None).predict(newdata)
+        labels = type == "class"
         one_row = isinstance(newdata, pd.Series)
         table = as_frame(newdata.to_frame().T.infer_objects() if one_row else newdata, "newdata")
         design = apply_recipe(self._recipe, table, keep_missing=self._fills_missing)

@@ -1,12 +1,12 @@
 """The confusion table of a classifier, and the rates that follow from it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import check_memory, listing, warn
 from statdr.base.result import Result
 from statdr.base.types import Array

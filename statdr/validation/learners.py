@@ -4,12 +4,13 @@ import copy
 import keyword
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import listing
 from statdr.base.types import Array, Positions
 from statdr.design.columns import is_factor, level_text

@@ -2,12 +2,12 @@
 
 import textwrap
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import counted, one_of
 from statdr.base.result import Result
 from statdr.design import Rows

@@ -1,13 +1,13 @@
 """ROC and precision-recall curves of a score, and the choice of a threshold."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import listing, number, one_of
 from statdr.base.result import Result
 from statdr.base.types import Array, Mask

@@ -1,15 +1,16 @@
 """What is to be predicted, from which rows and columns."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import counted, listing
 from statdr.base.types import Array, Mask, Positions
 from statdr.design import Design, Recipe
+from statdr.design.build import check_whole
 from statdr.design.coding import CodedTerm
 from statdr.design.columns import as_factor, is_factor, spelt
 from statdr.design.expression import Expression
@@ -104,6 +105,7 @@ class Task:
     @cached_property
     def values(self) -> Array:
         """The design's matrix, with its terms learnt from all rows."""
+        check_whole(*self.design.shape)
         return self.design.matrix.read()
 
     @cached_property

@@ -155,3 +155,31 @@ def test_too_many_interactions_are_refused_with_their_number():
     data = pd.DataFrame(np.zeros((2, 200)))
     with pytest.raises(FormulaError, match="2,601,668,290 interaction terms"):
         design("~ .^5", data)
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("2 * x %% 3", lambda x: 2 * (x % 3)),
+        ("x %% 3 * 2", lambda x: (x % 3) * 2),
+        ("12 / x %/% 2", lambda x: 12 / (x // 2)),
+        ("1 - -x^2 %% 5 %% 3", lambda x: 1 - (-(x**2) % 5 % 3)),
+        ("2 * (x + 1) %% abs(-4)", lambda x: 2 * ((x + 1) % 4)),
+        ("x + x %in% c(2, 5)", lambda x: x + np.isin(x, (2, 5))),
+        ("2 * x % 3", lambda x: (2 * x) % 3),
+    ],
+)
+def test_percent_operators_bind_before_products_as_in_r(term, expected):
+    x = np.arange(2.0, 10)
+    design = make_design(f"~ I({term})", pd.DataFrame({"x": x}))
+    np.testing.assert_allclose(design.matrix.read()[:, 0], expected(x))
+
+
+def test_a_total_score_of_many_items():
+    items = pd.DataFrame(np.arange(1200.0).reshape(3, 400)).add_prefix("q")
+    design = make_design(f"~ I({' + '.join(items)})", items)
+    np.testing.assert_array_equal(design.matrix.read()[:, 0], items.sum(axis=1))
+
+
+def test_long_identifiers_stay_apart_in_a_factor():
+    assert make_design("~ factor(id)", pd.DataFrame({"id": 2**60 + np.arange(3)})).shape == (3, 2)
