@@ -7,7 +7,7 @@ every factor. The recipe is made from that sample, and terms that learn are then
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar, NoReturn
 
 import dask
@@ -16,6 +16,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import counted, warn
 from statdr.base.pickling import HoldsFunctions
 from statdr.design import cleaning, frames

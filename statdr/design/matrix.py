@@ -3,12 +3,12 @@
 import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from statdr.base.caching import cached_property
 from statdr.base.types import Array, Positions
 from statdr.design.coding import PlainTerms
 from statdr.design.columns import is_factor

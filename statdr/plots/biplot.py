@@ -29,7 +29,7 @@ def draw_biplot(
     Both axes have one scale, as in R. The arrows are read on the top and right axes. Only the
     longest are drawn and named; the other variables are faint dots where their tips would be.
     """
-    ax = canvas(ax, (6.8 if color is None else 8.2, 6.6), box=True)
+    ax = canvas(ax, (6.8 if color is None else 8.5, 6.6), box=True)
     xy, tips = points.to_numpy(), arrows.to_numpy()
     drawn = [xy, *(outlines(xy, color, ellipse, weights).values() if ellipse else ())]
     low, high = min(0, *map(np.min, drawn)), max(0, *map(np.max, drawn))

@@ -12,6 +12,7 @@ from statdr.plots.labels import Labeller
 from statdr.plots.points import draw_points, to_label
 
 MOST_PAIRS = 100_000
+MOST_JOINS = 2000
 
 
 def draw_configuration(
@@ -23,7 +24,7 @@ def draw_configuration(
     labels: bool | int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw two columns of `points`, each joined to its target, or with named `lines` through."""
+    """Draw two columns of `points`, some joined to `targets`, or with named `lines` through."""
     xy = points.to_numpy()
     everything = np.vstack([xy, *([] if targets is None else [targets]), *(lines or {}).values()])
     low, high = everything.min(axis=0), everything.max(axis=0)
@@ -36,12 +37,12 @@ def draw_configuration(
     shades = draw_points(ax, xy, color)
     if key := ax.get_legend():  # There is no second pair of axes for it to clear.
         key.set_bbox_to_anchor((1.02, 0.5))
-        ax.set_anchor("E")  # Otherwise equal axes hide from the layout how much room it needs.
     if targets is not None:
-        joins = LineCollection(list(np.stack([xy, targets], axis=1)), colors=GREY, linewidths=0.6)
-        ax.add_collection(joins, autolim=False)
-        rings = ax.plot(*targets.T, "o", ms=4, mfc="none", mec=GREY, mew=0.7, zorder=1)
-        _key(ax, rings, ["target"])
+        step = -(-len(targets) // MOST_JOINS)
+        ends = np.stack([xy[: len(targets)], targets], axis=1)[::step]
+        ax.add_collection(LineCollection(list(ends), colors=GREY, linewidths=0.6), autolim=False)
+        rings = ax.plot(*ends[:, 1].T, "o", ms=4, mfc="none", mec=GREY, mew=0.7, zorder=1)
+        _key(ax, rings, ["target" + f" (one in {step:,} drawn)" * (step > 1)])
     if lines:
         draw_lines(ax, lines)
     titles(ax, *points.columns)

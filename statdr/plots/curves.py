@@ -108,8 +108,8 @@ def draw_paths(paths: pd.DataFrame, *, ylabel: str, most: int = 8, ax: Axes | No
     ]
     ax.margins(x=0)
     low, high = ax.get_ylim()
-    heights = _spread((values[-1, named] - low) / (high - low), 0.048)
-    place = offset_copy(ax.transAxes, ax.get_figure(root=True), x=4, units="points")
+    heights = _spread(values[-1, named], 0.048 * (high - low))
+    place = offset_copy(ax.get_yaxis_transform(), ax.get_figure(root=True), x=4, units="points")
     for line, j, height in zip(lines, named, heights, strict=True):
         style: dict[str, Any] = {
             "transform": place,

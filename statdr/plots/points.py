@@ -69,6 +69,7 @@ def draw_points(
         title = None if color.name is None else str(color.name)
         place = {"loc": "center left", "bbox_to_anchor": (1 + margin, 0.5), "borderaxespad": 0}
         legend(ax, handles, names, title=title, markerscale=5 / size, handletextpad=0.1, **place)
+        ax.set_anchor("E")  # Otherwise equal axes hide from the layout how much room it needs.
         box = ax.get_legend()
         for handle in box.legend_handles if box else ():
             handle.set_alpha(1) if handle else None

@@ -22,7 +22,7 @@ def draw_scores(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw two columns of `points`, which name the axes, and `extra` points as open diamonds."""
-    ax = canvas(ax, (6.8 if color is None else 8.0, 5.4), box=True)
+    own, ax = ax is None, canvas(ax, box=True)
     xy = points.to_numpy()
     more = np.empty((0, 2)) if extra is None else extra.to_numpy()
     origin_lines(ax)
@@ -36,6 +36,10 @@ def draw_scores(
     lift = max(pad, (0.45 * (right - left) - (top - bottom)) / 2)
     widen = max(pad, (0.6 * (top - bottom) - (right - left)) / 2)
     ax.set(xlim=(left - widen, right + widen), ylim=(bottom - lift, top + lift), aspect="equal")
+    if own and (figure := ax.get_figure(root=True)):
+        sides = np.array([right - left + 2 * widen, top - bottom + 2 * lift])
+        width, height = sides / max(sides / (6.0, 4.8))
+        figure.set_size_inches(width + (0.9 if color is None else 2.1), height + 0.6)
     titles(ax, *points.columns)
     chosen = to_label(xy, points.index, labels)
     named = chosen[:0] if extra is None else to_label(more, extra.index, labels)
