@@ -40,9 +40,10 @@ sphinx_gallery_conf = {
     "within_subsection_order": "FileNameSortKey",
     "abort_on_example_error": True,
     "write_computation_times": False,
+    "min_reported_time": 3600,
     "download_all_examples": False,
     "remove_config_comments": True,
-    "ignore_repr_types": r"matplotlib\.",
+    "ignore_repr_types": r"matplotlib\.|ndarray",
     "image_srcset": ["1.5x"],
 }
 

@@ -52,8 +52,8 @@ legend = ax.legend(frameon=False)
 # Figure 6.15, a look-alike
 # -------------------------
 # Twenty of the cities. The first component is also the line with the least sum of squared
-# perpendicular distances to the points. On the right the picture is turned to make it horizontal:
-# the coordinates are then the scores.
+# perpendicular distances to the points. On the right that line is the horizontal axis, and the
+# coordinates are the scores.
 some = cities.sort_values("pop").iloc[2::5]
 feet, turned = pc.reconstruct(1, newdata=some), pc.predict(some)
 
