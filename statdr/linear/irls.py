@@ -13,7 +13,7 @@ from statdr.base.types import Array
 from statdr.linear.families import Family
 from statdr.linear.outcome import Outcome
 from statdr.linear.separation import Separation, edges, find_separation
-from statdr.numerics.threads import in_lanes
+from statdr.numerics.threads import in_lanes, serial_blas
 
 _LINKS_WITH_UNITS = ("identity", "inverse", "1/mu^2", "sqrt", "power")
 
@@ -66,6 +66,7 @@ class Solution:
         return None
 
 
+@serial_blas()
 def fit_glm(
     family: Family,
     x: Array,
@@ -170,6 +171,7 @@ def _evaluate(family: Family, x: Array, outcome: Outcome, coefficients: Array) -
         return sums
 
     height = max(2**18 // max(coefficients.size, 16), 1024)
+    height = -(-len(x) // max(len(x) // height, 1))
     lanes = in_lanes(lane, [slice(i, i + height) for i in range(0, len(x), height)])
     totals: list[Any] = [sum(parts) for parts in zip(*lanes, strict=True)]
     return _Point(coefficients, eta, score, curvature, *totals)

@@ -8,6 +8,7 @@ import numpy as np
 
 from statdr.base.types import Array
 from statdr.numerics.moments import CROSS_FLOOR, ImpreciseError
+from statdr.numerics.threads import small_blas
 
 
 def signs(vectors: Array) -> Array:
@@ -28,7 +29,8 @@ def cross_eigen(cross: Array, rank: int) -> tuple[Array, Array]:
 
     Raises `ImpreciseError` if one of them is too small to be trusted.
     """
-    values, vectors = np.linalg.eigh(cross)
+    with small_blas(cross.shape[-1]):
+        values, vectors = np.linalg.eigh(cross)
     values, vectors = values[..., ::-1][..., :rank], vectors[..., ::-1][..., :rank]
     if not np.all(values[..., -1] > CROSS_FLOOR * values[..., 0]):
         raise ImpreciseError

@@ -60,10 +60,11 @@ class Path:
         """
         *batch, p, k = self.projection.shape
         k = min(k, sizes)
-        steps = np.zeros((*batch, p, self.slopes.shape[-1], sizes + 1))
-        slopes = self.slopes.mT[..., None, :, :k]
-        np.multiply(self.projection[..., None, :k], slopes, out=steps[..., 1 : k + 1])
-        return np.cumsum(steps, axis=-1, out=steps)
+        responses = self.slopes.shape[-1]
+        steps = self.slopes[..., :k, :, None] * ~np.tri(k, k + 1, dtype=bool)[:, None]
+        sums = self.projection[..., :k] @ steps.reshape(*batch, k, responses * (k + 1))
+        sums = sums.reshape(*batch, p, responses, k + 1)
+        return sums if k == sizes else sums.take(np.arange(sizes + 1), axis=-1, mode="clip")
 
     def on_scores(self, size: int) -> Array:
         """Return the intercepts, then the slopes of up to `size` components, by responses."""

@@ -48,10 +48,10 @@ def explained_shares(x: Array, y: Array) -> Array:
 
 def strongest(shares: Array, keep: int) -> Mask:
     """Mark the `keep` largest along the last axis. Of those equal up to rounding, the first win."""
-    order = np.argsort(-np.round(shares, 12), axis=-1, kind="stable")
-    kept = np.zeros(shares.shape, dtype=bool)
-    np.put_along_axis(kept, order[..., :keep], True, axis=-1)
-    return kept
+    shares, keep = np.round(shares, 12), min(keep, shares.shape[-1])
+    last = np.partition(shares, -keep, axis=-1)[..., -keep, None]
+    above, level = shares > last, shares == last
+    return above | (level & (level.cumsum(axis=-1) <= keep - above.sum(axis=-1, keepdims=True)))
 
 
 def _basis(y: Array) -> Array:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -45,6 +45,15 @@ def serial_blas() -> Iterator[int]:
             _holders -= 1
             if _holders == 0:
                 _limiter.restore_original_limits()
+
+
+def small_blas(order: int) -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread while it factors a matrix of this order, unless that is large.
+
+    Its threads gain nothing on a small matrix. Once woken they spin for a tenth of a second, on
+    the cores that the next pass over the rows needs. The very smallest do not wake them.
+    """
+    return serial_blas() if 16 < order < 400 else nullcontext()
 
 
 @contextmanager

@@ -1,20 +1,23 @@
 """Draws that give every class the same number of rows.
 
-Classes are integer codes. Each draw returns row positions.
+Classes are codes from 0. Each draw returns row positions.
 """
-
-from collections.abc import Iterator
 
 import numpy as np
 
 from statdr.base.types import Array, Positions
+from statdr.numerics.threads import parallel_map
 
 _LLOYD_STEPS = 25
 _BLOCK_CELLS = 2**17
 
 
+def _present(classes: Positions) -> Positions:
+    return np.flatnonzero(np.bincount(classes))
+
+
 def _members(classes: Positions) -> list[Positions]:
-    return [np.flatnonzero(classes == code) for code in np.unique(classes)]
+    return [np.flatnonzero(classes == code) for code in _present(classes)]
 
 
 def undersample(classes: Positions, rng: np.random.Generator) -> Positions:
@@ -51,31 +54,43 @@ def smote_pairs(
     """
     starts = oversample(classes, rng)[len(classes) :]
     ends = starts.copy()
-    for code in np.unique(classes[starts]):
+    for code in _present(classes[starts]):
         rows, new = np.flatnonzero(classes == code), np.flatnonzero(classes[starts] == code)
         if count := min(neighbors, len(rows) - 1):
             near = _neighbours(points[rows], count)
-            chosen = near[np.searchsorted(rows, starts[new]), rng.integers(count, size=len(new))]
-            ends[new] = rows[chosen]
+            places = np.cumsum(classes == code)[starts[new]] - 1
+            ends[new] = rows[near[places, rng.integers(count, size=len(new))]]
     return starts, ends, rng.random(len(starts))
 
 
-def _remoteness(points: Array, others: Array) -> Iterator[tuple[int, Array]]:
-    """Yield blocks of squared distances, each row less a constant, with their first positions."""
-    right = np.vstack([-2 * others.T, np.einsum("ij,ij->i", others, others)])
-    left = np.column_stack([points, np.ones(len(points))])
-    size = max(_BLOCK_CELLS // len(others), 64)
-    for start in range(0, len(points), size):
-        yield start, left[start : start + size] @ right
+def _nearest(points: Array, others: Array, count: int) -> Positions:
+    """Return the positions of the `count` `others` that are nearest each point, in any order."""
+    from scipy.spatial import KDTree
+
+    if len(others) > 20 * 2 ** points.shape[1]:  # Only then can a tree rule out most of them.
+        tree, size = KDTree(others), 4096
+
+        def search(block: Array) -> Positions:
+            return np.reshape(tree.query(block, count)[1], (-1, count))
+    else:
+        right = np.vstack([-2 * others.T, np.einsum("ij,ij->i", others, others)])
+        points = np.column_stack([points, np.ones(len(points))])
+        size = max(_BLOCK_CELLS // len(others), 64)
+
+        def search(block: Array) -> Positions:
+            far = block @ right  # The squared distances, each row less a constant.
+            if count == 1:
+                return far.argmin(axis=1, keepdims=True)
+            return np.argpartition(far, count - 1, axis=1)[:, :count].copy()
+
+    return np.vstack(parallel_map(search, np.split(points, range(size, len(points), size))))
 
 
 def _neighbours(points: Array, count: int) -> Positions:
     points = points - np.median(points, axis=0)
-    found = []
-    for start, block in _remoteness(points, points):
-        np.fill_diagonal(block[:, start:], np.inf)
-        found.append(np.sort(np.argpartition(block, count - 1, axis=1)[:, :count], axis=1))
-    return np.vstack(found)
+    near = _nearest(points, points, count + 1)
+    near[near == np.arange(len(points))[:, None]] = len(points)  # Sorts each row's own place last.
+    return np.sort(near, axis=1)[:, :count]
 
 
 def _exemplars(points: Array, count: int, rng: np.random.Generator) -> Positions:
@@ -86,7 +101,7 @@ def _exemplars(points: Array, count: int, rng: np.random.Generator) -> Positions
     points = points - np.median(points, axis=0)
     centres, cluster = points[rng.choice(n, count, replace=False)], np.full(n, -1)
     for _ in range(_LLOYD_STEPS):
-        nearest = np.concatenate([far.argmin(axis=1) for _, far in _remoteness(points, centres)])
+        nearest = _nearest(points, centres, 1)[:, 0]
         if np.array_equal(nearest, cluster):
             break
         cluster, sizes = nearest, np.bincount(nearest, minlength=count)[:, None]

@@ -45,6 +45,15 @@ def test_smote_pairs_a_row_with_one_of_its_nearest(sizes, seed):
         assert end in (near[1:] if len(near) > 1 else near)
 
 
+def test_a_tree_finds_the_pairs_that_a_full_search_does():
+    points, classes = sample([900, 300], 0)
+    flat = np.pad(points, ((0, 0), (0, 20)))  # Too many columns for a tree.
+    found, searched = (smote_pairs(x, classes, 5, RNG(0))[1] for x in (points, flat))
+    assert np.array_equal(found, searched)
+    kept, searched = (cluster_sample(x, classes, RNG(0)) for x in (points, flat))
+    assert np.array_equal(kept, searched)
+
+
 def test_clusters_cover_the_class_better_than_random_rows():
     points, classes = sample([2000, 40], 0)
 
