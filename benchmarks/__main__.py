@@ -5,16 +5,15 @@ Arguments choose the cases whose names hold one of them.
 
 import importlib
 import sys
+import time
+import warnings
 from pathlib import Path
 
-from benchmarks.harness import CASES, R, best_time
-
-
-def duration(seconds):
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+from benchmarks.harness import CASES, R, best_time, duration
 
 
 def measure(name, build, target):
+    start = time.perf_counter()
     ours, peers = build()
     mine = best_time(ours)
     times = {
@@ -22,7 +21,8 @@ def measure(name, build, target):
     }
     found = {k: seconds for k, seconds in times.items() if seconds is not None}
     shown = {k: duration(found[k]) if k in found else "not installed" for k in times}
-    print(f"{name}: {duration(mine)}; {shown}", file=sys.stderr, flush=True)
+    spent = time.perf_counter() - start
+    print(f"[{spent:4.1f} s] {name}: {duration(mine)}; {shown}", file=sys.stderr, flush=True)
     if not found:
         return float("inf"), f"| {name} | {duration(mine)} | not installed | | | {target:g}x |"
     peer = min(found, key=found.get)
@@ -34,6 +34,7 @@ def measure(name, build, target):
 def main(wanted):
     for path in sorted(Path(__file__).parent.glob("speed_*.py")):
         importlib.import_module(f"benchmarks.{path.stem}")
+    warnings.simplefilter("ignore")  # Peers warn of their own deprecations, and of convergence.
     chosen = [name for name in CASES if not wanted or any(part in name for part in wanted)]
     rows = sorted(measure(name, *CASES[name]) for name in chosen)
     print("| Work | statdr | Fastest peer | Its time | Ratio | Target |\n|---|--:|---|--:|--:|--:|")

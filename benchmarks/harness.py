@@ -16,6 +16,8 @@ import numpy as np
 import pandas as pd
 
 CASES = {}
+BUDGET, PATIENCE = 0.3, 2.0
+"""The seconds for which a quick call is repeated, and those after which a slow one is not."""
 
 
 def case(name, target=2.0):
@@ -46,16 +48,18 @@ def with_response(frame, seed=0):
     return frame.assign(y=signal + signal.std() * rng.standard_normal(len(frame)))
 
 
-def best_time(call, budget=1.5):
-    """Return the least of repeated times: at least two runs, and more while the budget lasts."""
+def best_time(call, budget=BUDGET):
+    """Return the least of repeated times: three runs, more within `budget`, fewer if slow."""
     times = []
-    while len(times) < 2 or (sum(times) < budget and len(times) < 200):
+    while sum(times) < PATIENCE and (len(times) < 3 or sum(times[1:]) < budget):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-        if times[0] > 5 * budget:
-            break
     return min(times)
+
+
+def duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
 @dataclass
@@ -85,7 +89,8 @@ class R:
                 f"run <- function() {{ {self.code} }}",
                 "once <- function() { s <- Sys.time(); run(); as.numeric(Sys.time() - s, 'secs') }",
                 "times <- once()",
-                "while (sum(times) < 1.5 && length(times) < 200) times <- c(times, once())",
+                f"while (sum(times) < {PATIENCE} &&",
+                f"  (length(times) < 3 || sum(times[-1]) < {BUDGET})) times <- c(times, once())",
                 "cat('\\n', min(times))",
             ]
             script = Path(folder, "peer.R")

@@ -41,12 +41,13 @@ def beside_prince(method, frame, nd):
     return ours, {"prince": theirs}
 
 
-def predicting(method, frame):
+def predicting(method, frame, rows=None):
     import prince
 
     ours = getattr(sd, method)(frame, nd=5)
     theirs = getattr(prince, method.upper())(n_components=5).fit(frame)
-    return lambda: ours.predict(frame), {"prince": lambda: theirs.row_coordinates(frame)}
+    new = frame[:rows]
+    return lambda: ours.predict(new), {"prince": lambda: theirs.row_coordinates(new)}
 
 
 @case("ca(nd=5), 5,000 x 2,000", target=10)
@@ -60,6 +61,17 @@ def ca_large():
 @case("ca(nd=5), 2,000 x 5,000")
 def ca_wide():
     return beside_prince("ca", counts(2000, 5000, seed=1), 5)
+
+
+@case("ca(nd=5), 3,000 x 1,000 of pure noise")
+def ca_flat():
+    """A flat spectrum is the worst case. Prince's default solver is then far from the answer."""
+    import prince
+
+    frame = counts(3000, 1000, rank=0)
+    return lambda: sd.ca(frame, nd=5).rowcoord, {
+        "prince (inexact)": lambda: prince.CA(5).fit(frame)
+    }
 
 
 @case("ca(nd=5), sparse, 6,000 x 3,000")
@@ -124,3 +136,8 @@ def famd_small():
 @case("famd predict, 50,000 x 20")
 def famd_predict():
     return predicting("famd", survey(50_000, 10, 5, numeric=10))
+
+
+case("ca predict, one row")(lambda: predicting("ca", counts(200, 50), 1))
+case("mca predict, one row")(lambda: predicting("mca", survey(1000, 20, 5), 1))
+case("famd predict, one row")(lambda: predicting("famd", survey(1000, 10, 5, numeric=10), 1))

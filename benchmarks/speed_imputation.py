@@ -1,7 +1,5 @@
 """imputePCA, estim_ncpPCA, MIPCA and pool."""
 
-import warnings
-
 import numpy as np
 
 import statdr as sd
@@ -16,8 +14,7 @@ def holed(n, p, share=0.2, seed=0):
 def fill_em(frame, ncp):
     from statsmodels.multivariate.pca import PCA
 
-    with warnings.catch_warnings(action="ignore"):
-        return PCA(frame, ncomp=ncp, missing="fill-em", method="eig")
+    return PCA(frame, ncomp=ncp, missing="fill-em", method="eig")
 
 
 def missmda(code, frame, setup=""):
@@ -25,7 +22,8 @@ def missmda(code, frame, setup=""):
 
 
 def imputing(frame, ncp):
-    peers = missmda(f"imputePCA(x, ncp = {ncp})", frame)
+    """Time missMDA unless the table is large and tall, where it is far behind statsmodels."""
+    peers = missmda(f"imputePCA(x, ncp = {ncp})", frame) if len(frame) < 1000 else {}
     if len(frame) > frame.shape[1]:
         peers["statsmodels fill-em"] = lambda: fill_em(frame, ncp)
     return lambda: sd.imputePCA(frame, ncp=ncp), peers

@@ -46,11 +46,52 @@ def small():
     return least_squares(sd.data("mtcars").rename(columns={"mpg": "y"}))
 
 
-@case("lm().predict, 1,000,000 x 20")
-def predict():
-    data = with_response(table(1_000_000, 20))
+@case("lm(weights=), 300,000 x 20 with missing values")
+def weighted():
+    data, weights = with_response(table(300_000, 20)), 1.0 + np.arange(300_000) % 4
+    data.iloc[::17, 5] = np.nan
+    peers = {"statsmodels formula": lambda: smf.wls(spelt(data), data, weights).fit().pvalues}
+    return lambda: sd.lm("y ~ .", data, weights=weights).coef_table(), peers
+
+
+def predict(rows):
+    data = with_response(table(max(rows, 1000), 20))
     ours, theirs = sd.lm("y ~ .", data[:1000]), smf.ols(spelt(data), data[:1000]).fit()
-    return partial(ours.predict, data), {"statsmodels formula": partial(theirs.predict, data)}
+    new = data[:rows]
+    return partial(ours.predict, new), {"statsmodels formula": partial(theirs.predict, new)}
+
+
+for _rows in (1, 1_000_000):
+    case(f"lm().predict, {_rows:,} x 20")(partial(predict, _rows))
+
+
+def reading(ours, theirs):
+    """Both sides fit afresh, since both remember what they have computed."""
+    data = with_response(table(50_000, 10))
+    peers = {"statsmodels formula": lambda: theirs(smf.ols(spelt(data), data).fit())}
+    return lambda: ours(sd.lm("y ~ .", data)), peers
+
+
+for _name, _calls in {
+    "summary()": [lambda fit: str(fit.summary())] * 2,
+    "anova()": [lambda fit: fit.anova(), sm.stats.anova_lm],
+    "influence()": [lambda fit: fit.influence(), lambda fit: fit.get_influence().cooks_distance],
+    'vcov(cov_type="HC3")': [lambda fit: fit.vcov(cov_type="HC3"), lambda fit: fit.cov_HC3],
+    'predict(interval="prediction")': [
+        lambda fit: fit.predict(interval="prediction"),
+        lambda fit: fit.get_prediction().conf_int(obs=True),
+    ],
+}.items():
+    case(f"lm().{_name}, 50,000 x 10")(partial(reading, *_calls))
+
+
+@case("glm(), probit, 100,000 x 10")
+def probit():
+    data = with_response(table(100_000, 10))
+    data["y"] = 1 * (data["y"] > data["y"].median())
+    family = sm.families.Binomial(sm.families.links.Probit())
+    peers = {"statsmodels Newton": lambda: smf.probit(spelt(data), data).fit(disp=0).pvalues}
+    return lambda: sd.glm("y ~ .", data, family=family).coef_table(), peers
 
 
 def generalised(family, n, p):
@@ -64,15 +105,8 @@ def generalised(family, n, p):
     if family == "multinomial":
         peers = {"statsmodels": lambda: smf.mnlogit(formula, data).fit(disp=0).pvalues}
     else:
-        kind, model = (
-            (sm.families.Binomial(), smf.logit)
-            if family == "binomial"
-            else (sm.families.Poisson(), smf.poisson)
-        )
-        peers = {
-            "statsmodels GLM": lambda: smf.glm(formula, data, family=kind).fit().pvalues,
-            "statsmodels Newton": lambda: model(formula, data).fit(disp=0).pvalues,
-        }
+        model = smf.logit if family == "binomial" else smf.poisson  # Faster than smf.glm.
+        peers = {"statsmodels Newton": lambda: model(formula, data).fit(disp=0).pvalues}
     if family != "poisson" and n > 1000:
         exact = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10)
         peers["scikit-learn, with no tests"] = lambda: exact.fit(x, data["y"])

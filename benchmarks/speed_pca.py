@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -55,19 +56,33 @@ def as_read_from_csv(data):
     return pd.concat([column.copy() for _, column in data.items()], axis=1)
 
 
-FORMS = {
-    "C array": lambda data: np.ascontiguousarray(data),
-    "Fortran array": lambda data: np.asfortranarray(data),
-    "float32": lambda data: data.astype("float32"),
-    "separate columns": as_read_from_csv,
-}
-for form, convert in FORMS.items():
+def way_in(convert, n, p):
+    data = convert(table(n, p, seed=1))
+    peers = {"scikit-learn": lambda: scaled_pca().fit_transform(data)}
+    return lambda: sd.prcomp(data, scale=True).scores, peers
 
-    @case(f"prcomp(scale=True) and scores, 300,000 x 57, {form}")
-    def way_in(convert=convert):
-        data = convert(table(300_000, 57, seed=1))
-        peers = {"scikit-learn": lambda: scaled_pca().fit_transform(data)}
-        return lambda: sd.prcomp(data, scale=True).scores, peers
+
+TALL, WIDE = (300_000, 57), (100, 5000)
+for form, convert, shapes in [
+    ("C array", np.ascontiguousarray, [TALL]),
+    ("Fortran array", np.asfortranarray, [TALL]),
+    ("float32", lambda data: data.astype("float32"), [TALL]),
+    ("separate columns", as_read_from_csv, [TALL, WIDE]),
+    ("nullable", lambda data: data.astype("Float64"), [(100_000, 20), WIDE]),
+    ("object dtype", lambda data: data.astype(object), [(100_000, 20)]),
+    ("logicals", lambda data: data > data.median(), [WIDE]),
+]:
+    for n, p in shapes:
+        case(f"prcomp(scale=True) and scores, {n:,} x {p:,}, {form}")(
+            partial(way_in, convert, n, p)
+        )
+
+
+@case("prcomp(subset=) and scores, 500,000 x 12")
+def subset():
+    data, chosen = table(500_000, 12), np.arange(500_000) % 10 > 0
+    peers = {"scikit-learn": lambda: PCA().fit_transform(data[chosen])}
+    return lambda: sd.prcomp(data, subset=chosen).scores, peers
 
 
 @case("prcomp(scale=True) and scores, 300,000 x 57, missing values")

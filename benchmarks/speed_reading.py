@@ -54,7 +54,7 @@ def hidden_cells(frame):
     return lambda: sd.prcomp(frame).select_ncomp("cv"), {"scikit-learn loop": loop}
 
 
-@sized("bootstrap()", (5000, 100), (50, 4))
+@sized("bootstrap()", (2000, 50), (50, 4))
 def bootstrap(frame):
     k = min(10, frame.shape[1])
 
@@ -173,7 +173,8 @@ def scoreplot(frame):
 @sized("screeplot", (50, 4))
 def screeplot(frame):
     fit = sd.prcomp(frame)
-    return drawn(lambda _: fit.screeplot()), {"pandas": drawn(lambda _: fit.pve.plot.bar())}
+    plain = drawn(lambda plt: fit.pve.plot.bar(ax=plt.subplots(layout="constrained")[1]))
+    return drawn(lambda _: fit.screeplot()), {"pandas": plain}
 
 
 @sized("pairs()", (150, 4), (100_000, 4))

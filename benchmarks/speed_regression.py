@@ -114,12 +114,23 @@ def _():
     return lambda: sd.pcr("y ~ .", data, scale=True, screen=50, validation="CV"), peers
 
 
-@case("pcr, predict, 100,000 x 100")
-def _():
+def predict(rows):
     data, _, y = problem(100_000, 100)
     fit, x = sd.pcr("y ~ .", data, scale=True, ncomp=10), data.drop(columns="y")
     peer = make_pipeline(StandardScaler(), PCA(10), LinearRegression()).fit(x, y)
-    return lambda: fit.predict(x), {"scikit-learn": lambda: peer.predict(x)}
+    new = x[:rows]
+    return lambda: fit.predict(new), {"scikit-learn": lambda: peer.predict(new)}
+
+
+for _rows in (1, 100_000):
+    case(f"pcr, predict, {_rows:,} x 100")(lambda rows=_rows: predict(rows))
+
+
+@case("pcr, jackknife tests, 5 components, 5,000 x 50")
+def _():
+    data, x, y = problem(5000, 50)
+    peers = {"pls": in_r('jack.test(pcr(y ~ x, 5, validation = "CV", jackknife = TRUE))', x, y)}
+    return lambda: sd.pcr("y ~ .", data, ncomp=5).coef_table(), peers
 
 
 def logistic(n, p):
@@ -134,4 +145,4 @@ def logistic(n, p):
 
 
 case("logistic pcr, 10-fold, every size, 300 x 15")(lambda: logistic(300, 15))
-case("logistic pcr, 10-fold, every size, 20,000 x 20")(lambda: logistic(20_000, 20))
+case("logistic pcr, 10-fold, every size, 20,000 x 10")(lambda: logistic(20_000, 10))

@@ -116,3 +116,12 @@ for _method, _sampler in {
     "smote": SMOTE(),
 }.items():
     case(f'rebalance("{_method}"), Default')(lambda m=_method, s=_sampler: resampling(m, s))
+
+
+def smote(n, p):
+    X, y, step = table(n, p), pd.Series(np.arange(n) % 7 == 0), sd.rebalance("smote")
+    return lambda: step.resample(X, y), {"imbalanced-learn": lambda: SMOTE().fit_resample(X, y)}
+
+
+for _n, _p in ((200_000, 6), (50_000, 40)):
+    case(f'rebalance("smote"), {_n:,} x {_p}')(lambda n=_n, p=_p: smote(n, p))
