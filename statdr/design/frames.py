@@ -34,6 +34,8 @@ def as_frame(table: Any, name: str = "data", *, borrow: bool = False) -> pd.Data
         frame = pd.DataFrame(np.asarray(table), copy=not borrow)
     elif isinstance(table, Mapping) and all(np.ndim(value) == 0 for value in table.values()):
         frame = pd.DataFrame([table])
+    elif isinstance(table, Mapping) and any(np.ndim(value) == 2 for value in table.values()):
+        frame = _from_matrices(table, name)
     elif isinstance(table, Mapping) or (
         isinstance(table, list | tuple) and all(pd.api.types.is_list_like(row) for row in table)
     ):
@@ -50,6 +52,32 @@ def as_frame(table: Any, name: str = "data", *, borrow: bool = False) -> pd.Data
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise ValueError(f"More than one column is named {listing(repeated)}. Rename them.")
     return frame
+
+
+def matrix_labels(name: Hashable, width: int) -> list[str]:
+    """Return the labels of the columns of a matrix that a dict holds under `name`."""
+    return [f"{name}[{j}]" for j in range(width)]
+
+
+def _from_matrices(table: Mapping[Hashable, Any], name: str) -> pd.DataFrame:
+    """Convert a dict of columns and whole matrices, whose rows are matched by position."""
+    parts = []
+    for key, value in table.items():
+        part = as_frame(value, f"{name}[{key!r}]") if np.ndim(value) == 2 else None
+        if part is None:
+            parts.append(as_frame({key: value}).reset_index(drop=True))
+        else:
+            parts.append(
+                part.set_axis(matrix_labels(key, part.shape[1]), axis=1).reset_index(drop=True)
+            )
+    same_height(name, dict(zip(table, map(len, parts), strict=True)))
+    return pd.concat(parts, axis=1)
+
+
+def same_height(name: str, heights: Mapping[Hashable, int]) -> None:
+    """Raise unless the entries of a dict have equally many rows."""
+    if len(set(heights.values())) > 1:
+        raise ValueError(f"The entries of {name} must have equally many rows, not {dict(heights)}.")
 
 
 def _from_arrow(table: Any) -> pd.DataFrame:

@@ -3,8 +3,9 @@
 import ast
 import builtins
 import copy
+import itertools
 from collections import ChainMap
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,14 @@ class Scope:
         if name not in self.spellings:
             raise self.fault(absent(name, self.frame), token)
         return self.spellings[name]
+
+    def matrix(self, tokens: Sequence[Token]) -> list[Hashable]:
+        """Return the columns ``X[0]``, ``X[1]``... if `tokens` spell ``X``, which is no column."""
+        name = tokens[0].text.strip("`")
+        if len(tokens) > 1 or name in self.spellings:
+            return []
+        labels = (f"{name}[{j}]" for j in itertools.count())
+        return list(itertools.takewhile(self.spellings.__contains__, labels))
 
     def value(self, name: str, token: Token, *, called: bool) -> Any:
         """Return the function or constant `name`, as a copy that later changes cannot reach.

@@ -1,6 +1,6 @@
 """Sparse tables: the columns that enter a design as they stand are never made dense."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,6 +54,12 @@ class SplitTable:
             header = pd.DataFrame(np.empty((0, table.shape[1])))
             dense = pd.DataFrame(index=pd.RangeIndex(table.shape[0]))
             return cls(dense, SparseColumns(_csr(table), header.columns), header)
+        if (
+            sparse
+            and isinstance(table, Mapping)
+            and any(map(frames.is_scipy_sparse, table.values()))
+        ):
+            return cls._from_matrices(table, name)
         frame = frames.as_frame(table, name, borrow=borrow)
         chosen = frames.columns_where(frame, _is_zero_filled) if sparse else None
         if chosen is None or not chosen.any():
@@ -62,6 +68,23 @@ class SplitTable:
         block = SparseColumns(_csr(part.sparse.to_coo()), part.columns)
         header = pd.DataFrame(np.empty((0, frame.shape[1])), columns=frame.columns)
         return cls(frames.select(frame, np.flatnonzero(~chosen)), block, header)
+
+    @classmethod
+    def _from_matrices(cls, table: Mapping[Hashable, Any], name: str) -> "SplitTable":
+        """Read a dict of columns and SciPy matrices, as ``{"y": y, "X": counts}``."""
+        from scipy.sparse import hstack
+
+        frames.same_height(name, {key: np.shape(value)[0] for key, value in table.items()})
+        matrices = {key: value for key, value in table.items() if frames.is_scipy_sparse(value)}
+        values = _csr(hstack(list(matrices.values())))
+        labels = pd.Index(
+            [x for k, m in matrices.items() for x in frames.matrix_labels(k, m.shape[1])]
+        )
+        rest = {key: value for key, value in table.items() if key not in matrices}
+        dense = frames.as_frame(rest, name) if rest else pd.DataFrame(index=range(values.shape[0]))
+        columns = dense.columns.append(labels)
+        header = frames.as_frame(pd.DataFrame(np.empty((0, len(columns))), columns=columns))
+        return cls(dense, SparseColumns(values, labels), header)
 
     def renamed(self, names: pd.Index) -> "SplitTable":
         """Return a table that is all dense or all sparse, with other column labels."""

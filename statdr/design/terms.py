@@ -76,6 +76,9 @@ class Expander:
     def terms(self, node: Node, adding: bool) -> dict[Term, None]:
         """Return the ordered set of terms in `node`. A number switches the intercept instead."""
         numbers = self.numbers
+        if node.kind == "variable" and (matrix := self.scope.matrix(node.tokens)):
+            self.named.update(matrix)
+            return {(numbers.setdefault(label, len(numbers)),): None for label in matrix}
         if node.kind == "variable":
             source = self.source(node.tokens)
             self.named.add(source)

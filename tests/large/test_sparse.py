@@ -89,3 +89,15 @@ def test_a_few_components_of_many_dense_columns(family):
     few, every = (sd.pcr(formula, data, ncomp=ncomp, **options) for ncomp in (2, 20))
     assert_close(few.coef_table(), every.coef_table(2), 1e-7)
     assert_close(few.msep(), every.msep()[:3])
+
+
+@pytest.mark.parametrize("form", [sparse.csc_matrix, lambda x: x.toarray()])
+def test_a_matrix_beside_its_response(form):
+    x, y = counts(60, 8, 0.5), np.random.default_rng(0).standard_normal(60)
+    fit = sd.pcr("y ~ X + g", {"X": form(x), "g": ["a", "b"] * 30, "y": y}, ncomp=3)
+    dense = sd.pcr("y ~ .", pd.DataFrame(x.toarray()).assign(g=["a", "b"] * 30, y=y), ncomp=3)
+    assert fit.coef().index[[1, -1]].tolist() == ["X[0]", "g[T.b]"]
+    assert_close(fit.coef_table(), dense.coef_table())
+    assert_close(fit.predict({"X": form(x[:2]), "g": ["a", "b"]}), dense.fitted[:2])
+    with pytest.raises(ValueError, match="equally many rows"):
+        sd.pcr("y ~ X", {"X": form(x), "y": y[1:]})
