@@ -75,9 +75,10 @@ def ca(
         raise TypeError('data and weights go with a formula, as in ca("~ a + b", data).')
     else:
         table = read_table(x, subset=subset, na_action=na_action)
-    table.margins  # noqa: B018  (Checks every cell, supplementary or not.)
     extra_rows = screening.named(suprow, table.rows, "suprow")
     extra_columns = screening.named(supcol, table.columns, "supcol")
+    table = screening.without_corner(table, extra_rows, extra_columns)
+    table.margins  # noqa: B018  (Checks every cell, supplementary or not.)
     active, rows, columns = screening.active_part(table, ~extra_rows, ~extra_columns)
     if check:
         screening.refuse_totals(table, (rows, columns), anywhere=formula is not None)

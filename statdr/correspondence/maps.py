@@ -165,7 +165,7 @@ class Correspondence(JointMap):
         choices: tuple[int, int] = (1, 2),
         *,
         map: str = "symmetric",
-        show: str = "both",
+        show: str | None = None,
         color: Any = None,
         labels: bool | int | None = None,
         ax: "Axes | None" = None,
@@ -180,8 +180,9 @@ class Correspondence(JointMap):
             The dimensions, counted from 1.
         map : str
             One of the eight that `coordinates` describes.
-        show : {"both", "rows", "columns"}
-            The points to draw.
+        show : {"both", "rows", "columns"}, optional
+            The points to draw. By default both, but the symmetric map of an adjusted or Burt `mca`
+            has only the categories unless `color` is given, since its rows have a larger scale.
         color : array or column name, optional
             Groups, or numbers, to colour the rows by.
         labels : bool or int, optional
@@ -197,6 +198,9 @@ class Correspondence(JointMap):
         from statdr.plots.joint import draw_joint
 
         pair, titles = self._plane(choices)
+        if show is None:
+            alike = np.array_equal(self._singular("rows"), self._singular("columns"))
+            show = "both" if alike or color is not None or map != "symmetric" else "columns"
         show = one_of("show", show, ("both", "rows", "columns"))
         rows, columns = (
             self._cloud(which, self._mapped(which, map)[:, pair])

@@ -1,5 +1,6 @@
 """Which rows and columns of a table are active, supplementary, empty, or only its totals."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,19 @@ def named(labels: Any, among: pd.Index, argument: str) -> Mask:
     for label in wanted:
         chosen[among.get_loc(label)] = True
     return chosen
+
+
+def without_corner(table: Counts, rows: Mask, columns: Mask) -> Counts:
+    """Put 0 for missing cells where supplementary `rows` meet supplementary `columns`.
+
+    No profile reads them, and tables often leave them blank.
+    """
+    corner = np.ix_(rows, columns)
+    if table.sparse or not np.isnan(cells := table.values[corner]).any():
+        return table
+    values = table.values.copy()
+    values[corner] = np.where(np.isnan(cells), 0, cells)
+    return replace(table, values=values)
 
 
 def active_part(table: Counts, rows: Mask, columns: Mask) -> tuple[Counts, Mask, Mask]:

@@ -319,3 +319,14 @@ def test_summary_of_small_and_fractional_tables(smoke):
 def test_bad_input(smoke, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(smoke)
+
+
+def test_cells_of_a_supplementary_row_and_column_may_be_blank(smoke):
+    blank = smoke.astype(float)
+    blank.loc["SM", "none"] = np.nan
+    ours, whole = (sd.ca(table, suprow="SM", supcol="none") for table in (blank, smoke))
+    for which in ("rows", "columns"):
+        assert_close(ours.coordinates(which), whole.coordinates(which))
+    assert np.isnan(blank.loc["SM", "none"])
+    with pytest.raises(ValueError, match=r"'SM'.*'none' is missing"):
+        sd.ca(blank, suprow="SM")
