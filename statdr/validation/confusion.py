@@ -86,7 +86,8 @@ def confusion(actual: Any, predicted: Any, *, positive: Any = None) -> "Confusio
         classes, counts = classes[kept], counts[np.ix_(kept, kept)]
     if chosen is None and len(classes) == 2:
         chosen = 1
-    return Confusion(counts, classes, chosen, (rows < 0) | (columns < 0), rows == columns)
+    missing, index = (rows < 0) | (columns < 0), outcomes.labels_of(actual)
+    return Confusion(counts, classes, chosen, missing, rows == columns, index)
 
 
 def _check_shared(counts: np.ndarray, classes: pd.Index, own: np.ndarray) -> None:
@@ -112,6 +113,7 @@ class Confusion(Result):
     _positive: int | None
     _missing: np.ndarray
     _correct: np.ndarray
+    _index: pd.Index | None = None
 
     @property
     def table(self) -> pd.DataFrame:
@@ -230,7 +232,7 @@ class Confusion(Result):
     def augment(self, data: Any) -> pd.DataFrame:
         """Return `data`, which has the rows of `actual`, with the column ``.correct``."""
         correct = pd.arrays.BooleanArray(self._correct, self._missing, copy=True)
-        return outcomes.beside(data, {".correct": correct})
+        return outcomes.beside(data, {".correct": correct}, self._index)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the table, with each cell shaded by its share of the actual class."""

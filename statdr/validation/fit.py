@@ -219,8 +219,9 @@ def _hold_out(
             corrections.append(chain._correction)
     joined = map(_join, outputs, splits)
     pairs = zip(splits, joined, strict=True)
+    binomial = procedure.learner.family == "binomial"
     return tuple(
-        HeldOut(task.target, task.mass, task.classes, *pair) for pair in pairs
+        HeldOut(task.target, task.mass, task.classes, *pair, binomial) for pair in pairs
     ), corrections
 
 

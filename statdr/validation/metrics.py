@@ -18,7 +18,8 @@ _RATES = "sensitivity specificity precision npv f1 balanced_accuracy kappa"
 class HeldOut:
     """Rows, each with its prediction from the fit that did not see it.
 
-    `target` holds numbers, or codes of the `classes`. `mass` holds the rows' weights.
+    `target` holds numbers, or codes of the `classes`. `mass` holds the rows' weights. If
+    `binomial`, the numbers are shares of successes, and each trial is scored as a class too.
     """
 
     target: np.ndarray
@@ -26,6 +27,7 @@ class HeldOut:
     classes: pd.Index | None
     folds: Positions
     output: Output
+    binomial: bool = False
 
     def by_fold(self) -> list["HeldOut"]:
         """Split the rows by their fold."""
@@ -62,7 +64,8 @@ class HeldOut:
             spread = share @ (self.target - share @ self.target) ** 2 * (np.ptp(self.target) > 0)
             mae = share @ np.abs(self.target - point)
             r2 = 1 - mse / spread if spread else np.nan
-            return {"mse": mse, "rmse": np.sqrt(mse), "mae": mae, "r2": r2}
+            errors = {"mse": mse, "rmse": np.sqrt(mse), "mae": mae, "r2": r2}
+            return self._trials().measures() | errors if self.binomial else errors
         size = len(self.classes)
         counts = np.bincount(self.target * size + point, self.mass, size**2).reshape(size, size)
         none = np.empty(0, dtype=bool)
@@ -83,6 +86,14 @@ class HeldOut:
         case = self.target == code
         cases, rest = (set(np.unique(self.folds[side])) for side in (case, ~case))
         return cases <= rest or rest <= cases
+
+    def _trials(self) -> "HeldOut":
+        """Split each row into its failures and its successes, pooled since a fold has few rows."""
+        mass = self.mass * np.array([1 - self.target, self.target])
+        target, rows = np.nonzero(mass)
+        chance = self.output.point[rows]
+        output = Output((chance > 0.5).astype(np.intp), np.column_stack([1 - chance, chance]), True)
+        return HeldOut(target, mass[target, rows], pd.Index([0, 1]), 0 * rows, output)
 
     def _auc(self) -> float:
         """Average over the classes, each against the rest, and where possible over the folds.

@@ -120,9 +120,17 @@ def rows_used(missing: Mask) -> str:
     return f"{counted(len(missing) - dropped, 'row')} used, {dropped:,} dropped as incomplete."
 
 
-def beside(data: Any, columns: Any) -> pd.DataFrame:
-    """Return `data` with `columns` added, having checked that it has as many rows."""
+def labels_of(actual: Any) -> pd.Index | None:
+    """Return the rows' labels, or None for an array."""
+    return actual.index if isinstance(actual, pd.Series | pd.DataFrame) else None
+
+
+def beside(data: Any, columns: Any, index: pd.Index | None) -> pd.DataFrame:
+    """Return `data` with `columns` added: by label if it has the rows of `index`, else in order."""
     frame, added = as_frame(data), pd.DataFrame(columns)
     if len(frame) != len(added):
         raise ValueError(f"data has {counted(len(frame), 'row')}, and actual had {len(added):,}.")
+    if isinstance(data, pd.DataFrame) and index is not None and index.is_unique:
+        order = index.get_indexer(frame.index)
+        added = added.take(order) if np.all(order >= 0) else added
     return appended(frame, added)

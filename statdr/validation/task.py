@@ -12,7 +12,7 @@ from statdr.base.types import Array, Mask, Positions
 from statdr.design import Design, Recipe
 from statdr.design.build import check_whole
 from statdr.design.coding import CodedTerm
-from statdr.design.columns import as_factor, is_factor, spelt
+from statdr.design.columns import as_factor, identify, is_factor, spelt
 from statdr.design.expression import Expression
 from statdr.design.functions import FUNCTIONS, HELPERS
 from statdr.design.recipe import RESPONSE
@@ -62,7 +62,7 @@ class Task:
         if len(y) < 3:
             raise ValueError(f"Cross-validation needs three rows ({design.rows.describe()}).")
         if groups is not None:
-            groups = pd.factorize(design.rows.align(groups, "groups", design.extras))[0]
+            groups = identify(design.rows.align(groups, "groups", design.extras))[0]
             if groups.min() < 0:
                 lacking = listing(y.index[groups < 0], 3)
                 raise ValueError(f"groups is missing in row {lacking}. Give every row a group.")

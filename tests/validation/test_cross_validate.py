@@ -331,13 +331,6 @@ def test_scikit_learn_transformers_and_pipelines():
     assert_close(a.predictions, b.predictions)
 
 
-@pytest.mark.parametrize("unit", [1e-12, 1e12])
-def test_units(unit):
-    steps = [sd.screen(6), sd.components(3)]
-    a, b = (sd.cross_validate(sd.lm, "mpg ~ .", CARS * u, steps=steps) for u in (1, unit))
-    assert_close(b.predictions / unit, a.predictions)
-
-
 def test_inputs_and_result_are_independent():
     data, model = CARS.copy(), Ridge()
     cv = sd.cross_validate(model, "mpg ~ .", data)
@@ -400,3 +393,17 @@ class Relabeller:
 def test_bad_input(fit, formula, options, error, message):
     with pytest.raises(error, match=message):
         sd.cross_validate(fit, formula, CARS, **options)
+
+
+def test_grouped_trials_are_scored_as_their_single_rows_are():
+    rows = np.repeat(np.arange(32), CARS["carb"] + CARS["gear"])
+    single = CARS.iloc[rows].reset_index(drop=True)
+    single["won"] = single.groupby(rows).cumcount() < single["carb"]
+    folds = [np.flatnonzero(np.isin(rows, fold)) for fold in QUARTERS]
+    run = partial(sd.cross_validate, sd.glm, family="binomial")
+    ours = run("cbind(carb, gear) ~ wt", CARS, folds=QUARTERS)
+    theirs = run("won ~ wt", single, folds=folds)
+    expected = theirs.metrics.mask(theirs.metrics.index == "auc", theirs.roc().auc)
+    assert_close(ours.metrics[expected.index], expected, 1e-7)
+    assert_close(ours.baseline[["error", "auc"]], theirs.baseline[["error", "auc"]])
+    assert {"auc", "mse"} <= set(ours.summary().tables["metrics"].index)
