@@ -83,6 +83,16 @@ def as_factor(column: pd.Series, name: Hashable = "factor") -> pd.Categorical:
     return pd.Categorical.from_codes(recode[codes], pd.Index(levels, tupleize_cols=False))
 
 
+def identify(column: pd.Series, *, sort: bool = False) -> tuple[np.ndarray, pd.Index]:
+    """Code identifiers as ``pandas.factorize`` does, but with stray spaces ignored."""
+    codes, labels = pd.factorize(column, sort=sort)
+    is_text = not is_factor(column) and labels.inferred_type == "string"
+    if is_text and not labels.equals(labels.str.strip()):
+        tidied = as_factor(labels.to_series())
+        return np.append(tidied.codes, -1)[codes], tidied.categories
+    return codes, labels
+
+
 def level_text(level: Any) -> str:
     """Spell a level, so that 4, 4.0 and "4" are one."""
     return str(_tidy(level))

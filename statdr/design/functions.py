@@ -1,6 +1,5 @@
 """The functions that a formula may call, under R's names and patsy's."""
 
-import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -55,7 +54,7 @@ def _cut(x: Any, breaks: Any, labels: Any = None, right: bool = True, **options:
 
 
 def _add(*terms: Any) -> Any:
-    return functools.reduce(operator.add, map(_number, terms))
+    return reduce(operator.add, map(_number, terms))
 
 
 def _number(x: Any) -> Any:
@@ -79,6 +78,8 @@ def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _summary(function: Callable[..., Any], **fixed: Any) -> Callable[..., Any]:
     def summary(x: Any, *args: Any, na_rm: bool = True) -> Any:
+        if args and function is not np.nanquantile:  # NumPy would take max(x, 0)'s 0 for an axis.
+            raise ValueError("a summary takes one column; row by row, use pmax(), pmin() or +")
         return function(np.asarray(x, dtype=float), *args, **fixed) if len(x) else np.nan
 
     return summary

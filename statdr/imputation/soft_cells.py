@@ -10,7 +10,7 @@ import pandas as pd
 from statdr.base.checks import counted, listing, warn
 from statdr.base.types import Array, Positions
 from statdr.design import make_design
-from statdr.design.columns import as_factor, is_factor, is_logical, level_text
+from statdr.design.columns import identify, is_factor, is_logical, level_text
 from statdr.design.expression import Expression
 from statdr.design.frames import as_frame, is_scipy_sparse
 from statdr.design.loading import as_loaded
@@ -155,10 +155,7 @@ def _identify(source: Source, frame: pd.DataFrame) -> tuple[Positions, pd.Index]
         if len(source.columns) != 1 or not source.calls or not source.calls <= {"factor", "C"}:
             raise FormulaError(f"{source.label} must be a column of identifiers, with no function.")
         source = source.columns[0]
-    codes, labels = pd.factorize(frame[source], sort=True)
-    if labels.dtype == "str" and not labels.equals(labels.str.strip()):
-        tidied = as_factor(labels.to_series())
-        codes, labels = np.append(tidied.codes, -1)[codes], tidied.categories
+    codes, labels = identify(frame[source], sort=True)
     return codes.astype(np.int32), labels.rename(source)
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from statdr.base.checks import listing
 from statdr.base.types import Array
+from statdr.design.columns import identify
 
 KINDS = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 
@@ -30,9 +31,10 @@ def sandwich_root(
 
 def cluster_scores(scores: Array, groups: pd.Series) -> Array:
     """Sum the scores within each cluster, with the correction G / (G - 1)."""
-    if groups.isna().any():
-        raise ValueError(f"groups is missing in row {listing(groups.index[groups.isna()], 3)}.")
-    sums = pd.DataFrame(scores, copy=False).groupby(pd.factorize(groups)[0]).sum().to_numpy()
+    codes = identify(groups)[0]
+    if np.any(codes < 0):
+        raise ValueError(f"groups is missing in row {listing(groups.index[codes < 0], 3)}.")
+    sums = pd.DataFrame(scores, copy=False).groupby(codes).sum().to_numpy()
     if len(sums) < 2:
         raise ValueError("groups must hold at least two clusters.")
     return sums * np.sqrt(len(sums) / (len(sums) - 1))

@@ -200,8 +200,12 @@ def _intervals(
     draws[~finite] = np.nan
     low, high = quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
     if reflect is not None:
-        low, high, percentile = reflect(estimate, high), reflect(estimate, low), high
-        # Next to zero the errors fold back, and their reflection would shrink to a point.
-        high = np.where(low > 0, high, np.maximum(high, percentile))
+        least, most = low, high
+        low, high = reflect(estimate, most), reflect(estimate, least)
+        # At a bound, 0 or 1, the errors fold back, and their reflection would shrink to a point.
+        high = np.where(low > 0, high, np.maximum(high, most))
+        low = np.where(high == 1, np.minimum(low, least), low)
+        # No eigenvalue exceeds the one before it, so that one's upper limit holds here too.
+        high = np.maximum(np.minimum.accumulate(high), low)
     columns = {"std_error": np.nanstd(draws, axis=0, ddof=1), "conf_low": low, "conf_high": high}
     return pd.DataFrame({"estimate": estimate, **columns}, index=index)

@@ -70,7 +70,8 @@ def roc(actual: Any, score: Any, *, positive: Any = None) -> "Roc":
         )
     if len(labels) > 2:
         labels, chosen = pd.Index([f"not {labels[chosen]}", labels[chosen]]), 1
-    return Roc(*ranks.tally(case[used], values[used]), labels, chosen, case, values, missing)
+    tallies, index = ranks.tally(case[used], values[used]), outcomes.labels_of(actual)
+    return Roc(*tallies, labels, chosen, case, values, missing, index)
 
 
 def _numbers(score: pd.Series) -> Array:
@@ -103,6 +104,7 @@ class Roc(Result):
     _case: Mask
     _score: Array
     _missing: Mask
+    _index: pd.Index | None
 
     @property
     def positive(self) -> Any:
@@ -197,7 +199,7 @@ class Roc(Result):
         counts = [[alarms[0] - alarms[at], alarms[at]], [hits[0] - hits[at], hits[at]]]
         table = self._turned(np.array(counts, dtype=np.int64))
         correct = (self._score >= threshold) == self._case
-        return Confusion(table, self._classes, self._positive, self._missing, correct)
+        return Confusion(table, self._classes, self._positive, self._missing, correct, self._index)
 
     def summary(self) -> Summary:
         """Return the areas beside what chance gives, and the best thresholds."""
@@ -250,7 +252,7 @@ class Roc(Result):
         """Return `data`, which has the rows of `actual`, with the rates at each score."""
         rates = self.curve[["sensitivity", "specificity", "precision"]].add_prefix(".")
         at = np.where(self._missing, -1, np.searchsorted(self._distinct, self._score))
-        return outcomes.beside(data, rates.reindex(at))
+        return outcomes.beside(data, rates.reindex(at), self._index)
 
     def plot(
         self,

@@ -124,11 +124,6 @@ def test_small_integers_do_not_wrap():
     ]
 
 
-def test_seven_thousand_columns():
-    data = pd.DataFrame(np.eye(3, 7000), columns=[f"x{j}" for j in range(7000)])
-    assert design("~ " + " + ".join(data.columns), data).shape == (3, 7000)
-
-
 @pytest.mark.parametrize(
     ("formula", "message", "underlined"),
     [
@@ -183,3 +178,8 @@ def test_a_total_score_of_many_items():
 
 def test_long_identifiers_stay_apart_in_a_factor():
     assert make_design("~ factor(id)", pd.DataFrame({"id": 2**60 + np.arange(3)})).shape == (3, 2)
+
+
+def test_a_second_argument_to_a_summary_is_no_axis():
+    with pytest.raises(ValueError, match="pmin"):
+        make_design("~ I(x - min(x, 0))", pd.DataFrame({"x": [1.0, 2, 3]}))

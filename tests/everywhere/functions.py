@@ -39,6 +39,7 @@ class Function:
     - scaled: nor do a single predictor's units
     - counts, cut: it takes a table of counts; it sees only which side of the median a number is
     - frame: its result is a plain DataFrame
+    - rowless: its result has nothing for each row
     - step: it is tried inside `cross_validate`
     - named: it reads only columns y and a
     - random: it draws rows or cells by position, so their order matters
@@ -79,7 +80,7 @@ def _mca(data, formula, **options):
     if formula == "~ .":
         names = [name for name in data.columns if name not in map(str, options.values())]
         formula = "~" + "+".join(f"I(`{x}` > median(`{x}`))" for x in names)
-    return sd.mca(formula, data, **options)
+    return sd.mca(formula, data, method="indicator", **options)
 
 
 def _holes(name, **fixed):
@@ -141,7 +142,7 @@ FUNCTIONS = [
     Function("plsr", lambda f: f.coef().iloc[1:], 0, MODEL, get("fitted"), {"ncomp": 2}, Y),
     Function("lm", lambda f: f.coef().iloc[1:], 0, MODEL, get("fitted"), formula=Y),
     Function("glm", get("deviance"), 0, f"{MODEL} scaled", get("fitted"), {"family": "Gamma"}, Y),
-    Function("count_terms", lambda f: [f.columns, f.nobs], 0, "formula whole omits factors",
+    Function("count_terms", lambda f: [f.columns, f.nobs], 0, "formula whole omits factors rowless",
              formula="y ~ .^2"),
     Function("ca", get("sv"), 0, "counts", get("scores"), call=lambda data, _: sd.ca(data)),
     Function("mca", get("eig"), 0, "cut shifts scaled", get("scores"), call=_mca),
@@ -155,7 +156,8 @@ FUNCTIONS = [
     Function("principal_curve", get("dist"), 2, "formula table omits shifts", tol=1e-6),
     Function("imputePCA", get("pve"), 0, f"{FILL} weights", call=_holes("imputePCA", ncp=2),
              options={"ncp": 2}, tol=1e-5),
-    Function("estim_ncpPCA", lambda f: f.criterion / f.criterion.iloc[0], 0, f"{FILL} random",
+    Function("estim_ncpPCA", lambda f: f.criterion / f.criterion.iloc[0], 0,
+             f"{FILL} random rowless",
              call=_holes("estim_ncpPCA", ncp_max=2, nbsim=2), options={"ncp_max": 2, "nbsim": 2},
              tol=1e-5),
     Function("MIPCA", lambda f: f.imputations[0].iloc[:, 1].std(), 1,

@@ -161,3 +161,16 @@ def test_new_rows_that_cannot_be_placed(f):
 @predicting
 def test_no_new_rows_give_no_predictions(f):
     assert len(plain(f).predict(table().iloc[:0])) == 0
+
+
+@every(without="frame step rowless")
+def test_augment_never_gives_a_row_anothers_values(f):
+    fit, data = plain(f), table()
+    if f.name == "softImpute":
+        data = data.stack().rename("value").reset_index().iloc[:, :2]
+    expected = fit.augment(data)
+    if f.name in ("cross_validate", "rebalance"):
+        with pytest.raises(ValueError, match="in their order"):
+            fit.augment(data[::-1])
+    else:
+        pd.testing.assert_frame_equal(fit.augment(data[::-1])[::-1], expected, rtol=0, atol=1e-3)

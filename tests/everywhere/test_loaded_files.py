@@ -167,3 +167,10 @@ def test_stray_spaces_in_identifiers():
 def test_a_misspelt_method_gets_the_nearest(call, nearest):
     with pytest.raises(ValueError, match=f"Did you mean '{nearest}'"):
         call(table())
+
+
+def test_stray_spaces_do_not_split_a_group():
+    data, spaced = table().assign(g=list("uvwx") * 6), [*"uvwx"] * 5 + ["u ", " v", "w", "x"]
+    fit = sd.lm("y ~ a", data)
+    assert_close(fit.coef_table(groups=spaced), fit.coef_table(groups="g"))
+    assert sd.cross_validate(sd.lm, "y ~ a", data, groups=spaced).folds.nunique().item() == 4

@@ -2,6 +2,7 @@
 
 import _thread
 import random
+import signal
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -110,6 +111,7 @@ def noise(n=300, p=30, missing=0.0):
 def test_ctrl_c_stops_the_work_and_its_threads(minutes_of_work, blas_threads):
     before, threads = blas_threads(), set(threading.enumerate())
     ctrl_c = threading.Timer(0.4, _thread.interrupt_main)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell may ignore it.
     ctrl_c.start()
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -117,5 +119,6 @@ def test_ctrl_c_stops_the_work_and_its_threads(minutes_of_work, blas_threads):
     finally:
         ctrl_c.cancel()
         ctrl_c.join()
+        signal.signal(signal.SIGINT, handler)
     assert set(threading.enumerate()) <= threads
     assert blas_threads() == before

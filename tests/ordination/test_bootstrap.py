@@ -137,3 +137,24 @@ def test_bad_arguments(bad):
 def test_too_many_replicates_are_refused_at_once():
     with pytest.raises(ValueError, match="GB"):
         sd.prcomp(ARRESTS).bootstrap(10**12)
+
+
+def test_an_inertia_next_to_zero_keeps_an_interval_around_it():
+    fit = sd.ca(sd.data("smoke"), suprow="SM", supcol="none")
+    for table in (fit.bootstrap(50).eigenvalues, fit.bootstrap(50).shares):
+        assert (table.conf_low <= table.estimate).all()
+        assert (table.estimate < table.conf_high).all()
+
+
+def test_tiny_fractions_do_not_pass_for_counts():
+    with pytest.raises(ValueError, match="fractions"):
+        sd.ca(sd.data("smoke") * 1e-12).bootstrap()
+
+
+def test_no_upper_limit_exceeds_that_of_a_larger_eigenvalue():
+    table = normal(40, [4, 2, 0.2, 0.2])
+    table[0, 2] = 7  # The third component rests on one row, which a third of the replicates lack.
+    result = sd.prcomp(table).bootstrap(200)
+    for intervals in (result.eigenvalues, result.shares):
+        assert intervals.conf_high.is_monotonic_decreasing
+        assert (intervals.estimate < intervals.conf_high).all()

@@ -1,0 +1,128 @@
+"""Time and memory at ten times the usual size: ``python -m benchmarks.growth [NAME...]``.
+
+Each case says by what factor its work must grow. The command fails if its time or its memory
+grows by more than twice that.
+"""
+
+import sys
+import time
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+
+import statdr as sd
+from benchmarks.harness import table, with_response
+
+SLACK = 2
+
+
+def rows(n):
+    return with_response(table(n, 20, rank=3))
+
+
+def columns(p):
+    return with_response(table(100, p, rank=3))
+
+
+def classes(n):
+    data = rows(n)
+    return data.assign(y=data["y"] > data["y"].quantile(0.8))
+
+
+def holes(n):
+    return table(n, 20, rank=3).mask(np.random.default_rng(1).random((n, 20)) < 0.1)
+
+
+def words(n):
+    letters = np.array(list("abcde"))
+    return table(n, 8).rank(pct=True).apply(lambda x: letters[(x * 4.99).astype(int)])
+
+
+def levels(count):
+    return rows(20_000)[["y", "x0"]].assign(g=pd.Categorical(np.arange(20_000) % count))
+
+
+def ratings(n):
+    rng = np.random.default_rng(0)
+    users, items = rng.normal(size=(n // 20, 3)), rng.normal(size=(500, 3))
+    i, j = np.divmod(rng.choice(len(users) * 500, n, replace=False), 500)
+    return pd.DataFrame({"r": (users[i] * items[j]).sum(1) + rng.normal(size=n), "u": i, "i": j})
+
+
+def chain(*steps, **options):
+    fit = sd.glm if options else sd.lm
+    return lambda x: sd.cross_validate(fit, "y ~ .", x, steps=steps, folds=5, **options)
+
+
+LINEAR, PAIRS = 10, 100
+# Name: what grows, its usual size, the input, the call, and the growth that the job needs.
+CASES = {
+    "prcomp": ("rows", 20_000, rows, lambda x: sd.prcomp(x).scores, LINEAR),
+    "prcomp, wide": ("columns", 2000, columns, lambda x: sd.prcomp("~ .", x), LINEAR),
+    "formula with +": (
+        "columns",
+        2000,
+        columns,
+        lambda x: sd.prcomp("~" + "+".join(x.columns), x),
+        LINEAR,
+    ),
+    "princomp": ("rows", 20_000, rows, lambda x: sd.princomp(x).summary(), LINEAR),
+    "bootstrap": ("rows", 2000, rows, lambda x: sd.prcomp(x).bootstrap(100, ncomp=2), LINEAR),
+    "pcr, CV": ("rows", 20_000, rows, lambda x: sd.pcr("y ~ .", x, ncomp="cv").summary(), LINEAR),
+    "pcr, LOO": ("rows", 200, rows, lambda x: sd.pcr("y ~ .", x, validation="LOO"), LINEAR),
+    "plsr, wide": ("columns", 2000, columns, lambda x: sd.plsr("y ~ .", x, ncomp="cv"), LINEAR),
+    "lm": ("rows", 20_000, rows, lambda x: sd.lm("y ~ .", x).summary(), LINEAR),
+    "lm, a factor": ("levels", 50, levels, lambda x: sd.lm("y ~ .", x), PAIRS),
+    "glm": ("rows", 20_000, classes, lambda x: sd.glm("y ~ .", x, family="binomial"), LINEAR),
+    "ca": ("rows", 20_000, lambda n: rows(n).abs(), lambda x: sd.ca(x).scores, LINEAR),
+    "mca": ("rows", 20_000, words, lambda x: sd.mca(x).scores, LINEAR),
+    "famd": ("rows", 20_000, lambda n: words(n).add_prefix("w").join(rows(n)), sd.famd, LINEAR),
+    "dist": ("rows", 400, rows, sd.dist, PAIRS),
+    "cmdscale, distances": ("objects", 400, lambda n: sd.dist(rows(n)), sd.cmdscale, PAIRS),
+    "cmdscale, formula": ("rows", 20_000, rows, lambda x: sd.cmdscale("~ .", x), LINEAR),
+    "isoMDS": ("objects", 100, rows, lambda x: sd.isoMDS("~ . - y", x), PAIRS),
+    "sammon": ("objects", 100, rows, lambda x: sd.sammon("~ . - y", x), PAIRS),
+    "procrustes": ("rows", 20_000, rows, lambda x: sd.procrustes(x, x[::-1]), LINEAR),
+    "principal_curve": ("rows", 2000, rows, sd.principal_curve, LINEAR),
+    "imputePCA": ("rows", 2000, holes, lambda x: sd.imputePCA(x, ncp=3), LINEAR),
+    "estim_ncpPCA": ("rows", 500, holes, lambda x: sd.estim_ncpPCA(x, nbsim=2), LINEAR),
+    "MIPCA": ("rows", 500, holes, lambda x: sd.MIPCA(x, nboot=5), LINEAR),
+    "softImpute": ("ratings", 10_000, ratings, lambda x: sd.softImpute("r ~ u + i", x), LINEAR),
+    "cross_validate": ("rows", 10_000, rows, chain(sd.screen(9), sd.components(3)), LINEAR),
+    "SMOTE": ("rows", 5000, classes, chain(sd.rebalance("smote"), family="binomial"), LINEAR),
+    "confusion": ("rows", 50_000, classes, lambda x: sd.confusion(x.y, x.x0 > 0).f1, LINEAR),
+    "roc": ("rows", 50_000, classes, lambda x: sd.roc(x.y, x.x0).ci(), LINEAR),
+}
+
+
+def cost(call, data):
+    """Return the most memory that a call allocates, and the least time of up to five more."""
+    call(data)
+    tracemalloc.start()
+    call(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    times = []
+    while len(times) < 5 and sum(times) < 0.3:
+        start = time.perf_counter()
+        call(data)
+        times.append(time.perf_counter() - start)
+    return np.array([min(times), peak])
+
+
+def main(names):
+    print("| Call | Ten times | Time | Memory | Needed |\n|---|---|--:|--:|--:|")
+    steep = []
+    for name, (what, size, build, call, needed) in CASES.items():
+        if names and not any(part in name for part in names):
+            continue
+        growth = cost(call, build(10 * size)) / cost(call, build(size))
+        print(f"| {name} | {size:,} {what} | {growth[0]:.1f} | {growth[1]:.1f} | {needed} |")
+        if growth.max() > SLACK * needed:
+            steep.append(name)
+    return f"Grew faster than needed: {', '.join(steep)}" if steep else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
