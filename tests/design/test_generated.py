@@ -12,7 +12,8 @@ from statdr.design.parser import FormulaError
 from tests.support import oracle
 
 DATA = pd.DataFrame(oracle("generated")["data"])
-WORDS = """x z f g b y . 0 1 2 3 1e999 99999 + - * / : ^ ** ( ( ) ) , ~ = == > ! & | %in% %% ` `x` "a" '
+WORDS = """x z f g b y . 0 1 2 3 1e999 99999 + - * / : ^ ** ( ( ) ) , ~ = == > ! & |
+    %in% %% ` `x` "a" '
     [ ] { } I( log( poly( bs( ns( cr( scale( factor( C( cbind( offset( Q( c( cut( mean( ifelse(
     pmax( relevel( Sum Treatment( np. np.log( .str df= TRUE NA None lambda é \\ #"""
 
