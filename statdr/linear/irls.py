@@ -13,7 +13,7 @@ from statdr.base.types import Array
 from statdr.linear.families import Family
 from statdr.linear.outcome import Outcome
 from statdr.linear.separation import Separation, edges, find_separation
-from statdr.numerics.threads import in_lanes, serial_blas
+from statdr.numerics.threads import in_lanes, serial_blas, small_blas
 
 _LINKS_WITH_UNITS = ("identity", "inverse", "1/mu^2", "sqrt", "power")
 
@@ -104,8 +104,11 @@ def fit_glm(
         )
     lightest, separation, converged = weights[weights > 0].min(), None, False
     for iteration in range(1, maxit + 1):  # noqa: B007
-        coefficients, eta, score, curvature, deviance, size, gradient, information = point
-        bend, hessian = _observed(family, x, outcome, eta) or (curvature, information)
+        coefficients, eta, score, bend, deviance, size, gradient, information, hessian = point
+        if family.is_canonical:
+            hessian = information
+        elif not _is_positive(hessian):
+            bend, hessian = family.derivatives(y, eta)[1], information
         step = _solve(hessian, gradient)
         gain = float(np.vdot(step, gradient))  # The fall in deviance that the step promises.
         unit = abs(deviance) / len(y) if family.has_dispersion and not family.quasi else lightest
@@ -139,7 +142,11 @@ def dispersion(family: Family, outcome: Outcome, solution: Solution) -> float:
 
 
 class _Point(NamedTuple):
-    """The likelihood at some coefficients. `size` is the scale of its rounding errors."""
+    """The likelihood at some coefficients. `size` is the scale of its rounding errors.
+
+    `curvature` and `hessian` are the observed information, by row and in all. Under the canonical
+    link that is the expected `information`, and `hessian` is not computed.
+    """
 
     coefficients: Array
     eta: Array
@@ -149,6 +156,7 @@ class _Point(NamedTuple):
     size: float
     gradient: Array
     information: Array
+    hessian: Array
 
 
 def _evaluate(family: Family, x: Array, outcome: Outcome, coefficients: Array) -> _Point:
@@ -157,7 +165,7 @@ def _evaluate(family: Family, x: Array, outcome: Outcome, coefficients: Array) -
     unitless = family.link not in _LINKS_WITH_UNITS
 
     def lane(blocks: Iterator[slice]) -> list[Any]:
-        sums: list[Any] = [0.0] * 4
+        sums: list[Any] = [0.0] * 5
         for rows in blocks:
             block, part = x[rows], outcome if len(x) <= height else outcome.take(rows)
             linear = (coefficients.T @ block.T).T
@@ -168,6 +176,9 @@ def _evaluate(family: Family, x: Array, outcome: Outcome, coefficients: Array) -
                 sums[1] += (part.weights @ (bend * (linear**2 + unitless))).sum()
                 sums[2] += ((slope.T * part.weights) @ block).T
                 sums[3] += _information(block, bend, part.weights)
+                if not family.is_canonical:
+                    curvature[rows] = bend = _observed(family, part.y, linear, slope)
+                    sums[4] += _cross(block, part.weights * bend)
         return sums
 
     height = max(2**18 // max(coefficients.size, 16), 1024)
@@ -216,8 +227,7 @@ def _first_guess(family: Family, x: Array, outcome: Outcome, *, flat: bool) -> A
 
 def _information(x: Array, curvature: Array, weights: Array) -> Array:
     if curvature.ndim == 1:
-        block = x.T * np.sqrt(weights * curvature)
-        return block @ block.T
+        return _cross(x, weights * curvature)
     q, k, block = x.shape[1], curvature.shape[1], x.T * np.sqrt(weights)
     spread = (curvature.T[:, None, :] * block).reshape(q * k, len(x))
     total, own = -(spread @ spread.T), spread @ block.T
@@ -227,23 +237,34 @@ def _information(x: Array, curvature: Array, weights: Array) -> Array:
     return total
 
 
-def _observed(family: Family, x: Array, outcome: Outcome, eta: Array) -> tuple[Array, Array] | None:
-    """Return the observed information, by row and in all, if it differs and is positive definite.
+def _cross(x: Array, weights: Array) -> Array:
+    """Return ``x.T @ diag(weights) @ x``, by the routine that is faster for its width."""
+    n, q = x.shape
+    if q > 32 and np.all(weights >= 0):
+        block = x.T * np.sqrt(weights)
+        return block @ block.T
+    # BLAS multiplies runs of about this size without first repacking them.
+    weighted, run = (x.T * weights).T, max(2**19 // max(q, 1) ** 2, 512)
+    shape, even = (n // run, run, q), n - n % run
+    runs = weighted[:even].reshape(shape).mT @ x[:even].reshape(shape)
+    return runs.sum(axis=0) + weighted[even:].T @ x[even:]
+
+
+def _observed(family: Family, y: Array, eta: Array, score: Array) -> Array:
+    """Return each row's observed information.
 
     Steps by the expected information can circle the maximum for ever when the link is not the
     canonical one. A difference quotient is enough, since only the path depends on it.
     """
-    if family.is_canonical:
-        return None
-    h = 1e-5 * (np.abs(eta) + (np.abs(eta).mean() if family.link in _LINKS_WITH_UNITS else 1))
-    with np.errstate(all="ignore"):
-        below, above = (family.derivatives(outcome.y, eta + shift)[0] for shift in (-h, h))
-        bend = (below - above) / (2 * h)
-        hessian = (x.T * (outcome.weights * bend)) @ x
+    h = 1e-7 * (np.abs(eta) + (np.abs(eta).mean() if family.link in _LINKS_WITH_UNITS else 1))
+    return (score - family.derivatives(y, eta + h)[0]) / h
+
+
+def _is_positive(matrix: Array) -> bool:
     try:
-        return (bend, hessian) if np.isfinite(np.linalg.cholesky(hessian)).all() else None
+        return bool(np.isfinite(np.linalg.cholesky(matrix)).all())
     except np.linalg.LinAlgError:
-        return None
+        return False
 
 
 def _solve(information: Array, gradient: Array) -> Array:
@@ -261,7 +282,8 @@ def _solve(information: Array, gradient: Array) -> Array:
 def _inverse_root(information: Array) -> Array:
     diagonal = np.diagonal(information)
     unit = np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    values, vectors = np.linalg.eigh(information / np.outer(unit, unit))
+    with small_blas(len(unit)):
+        values, vectors = np.linalg.eigh(information / np.outer(unit, unit))
     return vectors / np.sqrt(np.maximum(values, 1e-15)) / unit[:, None]
 
 

@@ -1,6 +1,7 @@
 """A matrix that is read in row blocks and never has to exist whole."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -8,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from statdr.base.types import Array, Positions
-from statdr.numerics.threads import in_lanes, parallel_map
+from statdr.numerics.threads import in_lanes, parallel_map, serial_blas
 
 RowChoice: TypeAlias = "slice | Positions"
 Part: TypeAlias = "np.ndarray | Coded | Product"
@@ -123,8 +124,9 @@ class Matrix:
             if values.dtype.kind == "f":
                 lines = values if values.strides[1] < values.strides[0] else values.T
                 lines = lines.reshape(1, -1) if lines.flags.c_contiguous else lines
-                if not float(np.vecdot(lines, lines).sum()) < 1e300:
-                    return False
+                with serial_blas() if lines.shape[1] > 10_000 else nullcontext():  # See small_blas.
+                    if not float(np.vecdot(lines, lines).sum()) < 1e300:
+                        return False
         return True
 
     def origin(self) -> Array:

@@ -64,10 +64,10 @@ def smote_pairs(
 
 
 def _nearest(points: Array, others: Array, count: int) -> Positions:
-    """Return the positions of the `count` `others` that are nearest each point, in any order."""
+    """Return the positions of the `count` `others` that are nearest each point."""
     from scipy.spatial import KDTree
 
-    if len(others) > 20 * 2 ** points.shape[1]:  # Only then can a tree rule out most of them.
+    if len(others) > 100 * 2 ** points.shape[1]:  # Only then can a tree rule out most of them.
         tree, size = KDTree(others), 4096
 
         def search(block: Array) -> Positions:
@@ -79,9 +79,10 @@ def _nearest(points: Array, others: Array, count: int) -> Positions:
 
         def search(block: Array) -> Positions:
             far = block @ right  # The squared distances, each row less a constant.
-            if count == 1:
-                return far.argmin(axis=1, keepdims=True)
-            return np.argpartition(far, count - 1, axis=1)[:, :count].copy()
+            found = np.empty((count, len(block)), dtype=np.intp)
+            for nearest in found:  # A few scans are faster than one partition.
+                far[np.arange(len(block)), far.argmin(axis=1, out=nearest)] = np.inf
+            return found.T
 
     return np.vstack(parallel_map(search, np.split(points, range(size, len(points), size))))
 

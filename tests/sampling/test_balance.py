@@ -46,7 +46,7 @@ def test_smote_pairs_a_row_with_one_of_its_nearest(sizes, seed):
 
 
 def test_a_tree_finds_the_pairs_that_a_full_search_does():
-    points, classes = sample([900, 300], 0)
+    points, classes = sample([1500, 900], 0)
     flat = np.pad(points, ((0, 0), (0, 20)))  # Too many columns for a tree.
     found, searched = (smote_pairs(x, classes, 5, RNG(0))[1] for x in (points, flat))
     assert np.array_equal(found, searched)
