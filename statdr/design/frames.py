@@ -10,7 +10,7 @@ import pandas as pd
 
 from statdr.base.checks import listing
 from statdr.base.types import Array, Mask, Positions
-from statdr.design.columns import clean, is_factor, is_logical, is_plain
+from statdr.design.columns import clean, identify, is_factor, is_logical, is_plain
 from statdr.design.scope import absent
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.threads import parallel_map
@@ -233,6 +233,15 @@ def row_weights(weights: Any, frame: pd.DataFrame) -> Array:
             f"has {values[bad][0]}."
         )
     return np.array(values, dtype=float)
+
+
+def group_codes(groups: pd.Series) -> Positions:
+    """Return a user's `groups` as numbers from 0. Every row needs one."""
+    codes = identify(groups)[0]
+    if np.any(codes < 0):
+        lacking = listing(groups.index[codes < 0], 3)
+        raise ValueError(f"groups is missing in row {lacking}. Give every row a group.")
+    return codes
 
 
 def subset_rows(subset: Any, frame: pd.DataFrame) -> Positions:

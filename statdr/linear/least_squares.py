@@ -1,7 +1,7 @@
 """The result of ``lm``."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ from statdr.tables import Summary, Table, p_values
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearModel(Regression):
     """A linear model, fitted by least squares."""
+
+    _is_lm: ClassVar[bool] = True
 
     @property
     def sigma(self) -> float:
@@ -146,10 +148,6 @@ class LinearModel(Regression):
             f"Linear model: {self._formula}\n"
             f"Response {describe_response(design)}{weighted}. {design.rows.describe()}."
         )
-
-    @property
-    def _cluster_correction(self) -> float:
-        return (self.nobs - 1) / self.df_residual
 
     @property
     def _explained(self) -> float:

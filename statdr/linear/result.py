@@ -2,13 +2,13 @@
 
 import textwrap
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from statdr.base.caching import cached_property
-from statdr.base.checks import counted, flag, one_of
+from statdr.base.checks import counted, flag
 from statdr.base.types import Array, Positions
 from statdr.linear import anova, collinearity, robust
 from statdr.linear.fitted import Fitted
@@ -33,6 +33,8 @@ def unidentifiable(columns: int, rows: int) -> str | None:
 @dataclass(frozen=True, eq=False, repr=False)
 class Regression(Fitted):
     """The members of ``lm``'s and ``glm``'s results that concern the coefficients."""
+
+    _is_lm: ClassVar[bool] = False
 
     @property
     def rank(self) -> int:
@@ -177,10 +179,6 @@ class Regression(Fitted):
         return self._effects.shape[1] if self._effects.ndim == 2 else 1
 
     @property
-    def _cluster_correction(self) -> float:
-        return 1.0
-
-    @property
     def _parameters(self) -> int:
         return self._effects.size + self._family.has_dispersion
 
@@ -201,36 +199,22 @@ class Regression(Fitted):
 
     def _covariance(self, cov_type: str | None, groups: Any) -> tuple[Array, float, str | None]:
         """Return a root of the covariance, the tests' degrees of freedom, and a note on it."""
-        default = "nonrobust" if groups is None else "cluster"
-        kind = one_of("cov_type", default if cov_type is None else cov_type, robust.KINDS)
-        if (kind == "cluster") == (groups is None):
-            raise ValueError('cov_type="cluster" and groups go together.')
+        kind, basis = robust.read_cov_type(cov_type, groups), self._basis
         root, df, note = self._root * np.sqrt(self.dispersion), self._df, None
         if kind != "nonrobust":
-            root, df, note = self._sandwich(kind, groups)
-        basis = self._basis
+            root, clusters = self._sandwich().root(kind, groups)
+            note = f"Standard errors: robust ({kind})."
+            if clusters:
+                df, note = clusters - 1, f"Standard errors: robust to {clusters:,} clusters."
         root = basis.back @ root.reshape(self._equations, basis.rank, root.shape[1])
         root[:, ~basis.reported] = np.nan
         return np.concatenate(root), df, note
 
-    def _sandwich(self, kind: str, groups: Any) -> tuple[Array, float, str]:
-        if self.df_residual < 1:
-            raise ValueError("The fit is exact, so it has no residuals for a robust covariance.")
-        design, outcome, used = self._design, self._outcome, self._outcome.weights > 0
-        slopes = self._family.derivatives(outcome.y, self._eta)[0].reshape(len(used), -1, 1)
-        rows = self._basis.coordinates(design.matrix) * outcome.weights[:, None]
-        scores = (slopes * rows[:, None, :]).reshape(len(used), -1)[used]
-        df, note, leverage = self._df, f"Standard errors: robust ({kind}).", None
-        if kind in ("HC2", "HC3"):
-            if self._effects.ndim == 2:
-                raise ValueError(f'{kind} is not defined for the multinomial. Use "HC1".')
-            leverage = self._influence["hat"][used]
-        if kind == "cluster":
-            table = design.frame if design.extras is None else design.extras
-            scores = robust.cluster_scores(scores, design.rows.align(groups, "groups", table)[used])
-            scores *= np.sqrt(self._cluster_correction)
-            df, note = len(scores) - 1, f"Standard errors: robust to {len(scores):,} clusters."
-        return robust.sandwich_root(kind, scores, self._root, self.df_residual, leverage), df, note
+    def _sandwich(self) -> robust.Sandwich:
+        design, x = self._design, self._basis.coordinates(self._design.matrix)
+        return robust.Sandwich(
+            design, self._family, self._outcome, x, self._eta, self._root, self._is_lm
+        )
 
     def _coefficients(self, cov_type: str | None, groups: Any) -> list[str | Table | None]:
         """Return a summary's table of coefficients, and the notes below it."""

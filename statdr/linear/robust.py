@@ -1,40 +1,88 @@
-"""Sandwich covariances."""
+"""Sandwich covariances, for ``lm``, ``glm``, ``pcr`` and ``plsr``."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import listing
+from statdr.base.checks import listing, one_of
 from statdr.base.types import Array
-from statdr.design.columns import identify
+from statdr.design import Design
+from statdr.design.frames import group_codes
+from statdr.linear.families import Family
+from statdr.linear.outcome import Outcome
 
 KINDS = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 
 
-def sandwich_root(
-    kind: str, scores: Array, inverse_root: Array, df: int, leverage: pd.Series | None
-) -> Array:
-    """Return L for which ``L @ L.T`` is the covariance, from each row's or cluster's `scores`.
+def read_cov_type(cov_type: str | None, groups: Any) -> str:
+    """Return the kind of covariance that a user's `cov_type` and `groups` ask for."""
+    default = "nonrobust" if groups is None else "cluster"
+    kind = one_of("cov_type", default if cov_type is None else cov_type, KINDS)
+    if (kind == "cluster") == (groups is None):
+        raise ValueError('cov_type="cluster" and groups go together.')
+    return kind
 
-    ``inverse_root @ inverse_root.T`` is the inverse information. `leverage` is for HC2 and HC3.
+
+@dataclass(frozen=True, eq=False)
+class Sandwich:
+    """A fit to a design's rows, with all that its robust covariances need.
+
+    Attributes
+    ----------
+    x, eta : array
+        The regressors, with any constant, and the linear predictor.
+    inverse_root : array
+        L for which ``L @ L.T`` is the inverse information at dispersion 1.
+    least_squares : bool
+        Whether clusters get the further factor (n - 1) / (n - k), as they do for R's ``lm``.
     """
-    if leverage is not None:
-        room = 1 - leverage.to_numpy()
+
+    design: Design
+    family: Family
+    outcome: Outcome
+    x: Array
+    eta: Array
+    inverse_root: Array
+    least_squares: bool
+
+    def root(self, kind: str, groups: Any) -> tuple[Array, int | None]:
+        """Return L for which ``L @ L.T`` is the covariance, and the number of any clusters."""
+        used = self.outcome.weights > 0
+        n, clusters = int(used.sum()), None
+        if (spare := n - len(self.inverse_root)) < 1:
+            raise ValueError("The fit is exact, so it has no residuals for a robust covariance.")
+        slopes, curvature = self.family.derivatives(self.outcome.y, self.eta)
+        rows = self.x * self.outcome.weights[:, None]
+        scores = (slopes.reshape(len(used), -1, 1) * rows[:, None, :]).reshape(len(used), -1)[used]
+        if kind == "HC1":
+            scores *= np.sqrt(n / spare)
+        elif kind in ("HC2", "HC3"):
+            room = self._room(kind, curvature)[used]
+            scores /= (room if kind == "HC3" else np.sqrt(room))[:, None]
+        elif kind == "cluster":
+            design = self.design
+            table = design.frame if design.extras is None else design.extras
+            codes = group_codes(design.rows.align(groups, "groups", table)[used])
+            scores = pd.DataFrame(scores, copy=False).groupby(codes).sum().to_numpy()
+            if (clusters := len(scores)) < 2:
+                raise ValueError("groups must hold at least two clusters.")
+            further = (n - 1) / spare if self.least_squares else 1
+            scores = scores * np.sqrt(further * clusters / (clusters - 1))
+        meat = np.linalg.qr(scores @ self.inverse_root, mode="r")
+        return self.inverse_root @ np.transpose(meat), clusters
+
+    def _room(self, kind: str, curvature: Array) -> Array:
+        """Return one minus each row's leverage."""
+        if curvature.ndim == 2:
+            raise ValueError(f'{kind} is not defined for the multinomial. Use "HC1".')
+        rows = self.x @ self.inverse_root
+        room = 1 - self.outcome.weights * curvature * np.einsum("ij,ij->i", rows, rows)
         if (alone := room < 1e-10).any():
             raise ValueError(
-                f"{kind} is undefined, because the model fits row {listing(leverage.index[alone])} "
-                'exactly (its leverage is 1). Use "HC1", or leave the row out.'
+                f"{kind} is undefined, because the model fits row "
+                f"{listing(self.design.rows.index[alone])} exactly (its leverage is 1). Use "
+                '"HC1", or leave the row out.'
             )
-        scores = scores / (room if kind == "HC3" else np.sqrt(room))[:, None]
-    root = inverse_root @ np.transpose(np.linalg.qr(scores @ inverse_root, mode="r"))
-    return root * np.sqrt(len(scores) / df) if kind == "HC1" else root
-
-
-def cluster_scores(scores: Array, groups: pd.Series) -> Array:
-    """Sum the scores within each cluster, with the correction G / (G - 1)."""
-    codes = identify(groups)[0]
-    if np.any(codes < 0):
-        raise ValueError(f"groups is missing in row {listing(groups.index[codes < 0], 3)}.")
-    sums = pd.DataFrame(scores, copy=False).groupby(codes).sum().to_numpy()
-    if len(sums) < 2:
-        raise ValueError("groups must hold at least two clusters.")
-    return sums * np.sqrt(len(sums) / (len(sums) - 1))
+        return room

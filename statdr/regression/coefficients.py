@@ -68,6 +68,7 @@ class Coefficients(Components):
         level: float = 0.95,
         exponentiate: bool = False,
         cov_type: str | None = None,
+        groups: Any = None,
         cov_kwds: Mapping[str, Any] | None = None,
         nboot: int = 500,
         seed: Seed = 0,
@@ -89,9 +90,11 @@ class Coefficients(Components):
         exponentiate : bool
             Give odds ratios or rate ratios, and their intervals. ``std_error`` stays on the scale
             of the link.
-        cov_type, cov_kwds : optional
-            A robust conditional covariance from statsmodels, such as ``"HC3"``, or ``"cluster"``
-            with ``{"groups": "name"}``.
+        cov_type, groups : optional
+            Make the conditional covariance robust, as in `lm`'s ``coef_table``: ``"HC0"`` to
+            ``"HC3"``, or to the clusters that `groups` gives.
+        cov_kwds : dict, optional
+            For a `cov_type` that passes through to statsmodels, such as ``"HAC"``.
         nboot, seed
             How many samples the bootstrap draws, and from what.
 
@@ -102,7 +105,8 @@ class Coefficients(Components):
             ``conf_high``. With several responses or classes, the index has them as its first level.
         """
         models, size, ratios = self._models, self._size(ncomp), self._is_ratio(exponentiate)
-        method = inference.choose_method(models, size, method, bool(cov_type or cov_kwds))
+        cov_type = inference.read_robust(cov_type, groups, cov_kwds)
+        method = inference.choose_method(models, size, method, cov_type is not None)
         if method == "jackknife":
             errors, df = inference.jackknife(models, size)
         elif method == "bootstrap":
@@ -110,7 +114,7 @@ class Coefficients(Components):
                 models, size, whole("nboot", nboot, 2), generator(seed)
             )
         else:
-            covariance, df = inference.score_covariance(models, size, cov_type, cov_kwds)
+            covariance, df = inference.score_covariance(models, size, cov_type, groups, cov_kwds)
             errors = inference.mapped_back(models, covariance)
         table = self._tests(models.coefficients(size), errors, self._terms, df, level)
         if ratios:

@@ -8,6 +8,8 @@ import numpy as np
 from statdr.base.checks import one_of
 from statdr.base.types import Array
 from statdr.design import Design
+from statdr.design.frames import group_codes
+from statdr.linear.robust import read_cov_type
 from statdr.regression.models import Models, Refits, regressors, stacked
 
 
@@ -31,21 +33,33 @@ def is_conditional(models: Models, size: int) -> bool:
     return not models.problem.supervised or models.is_full(size)
 
 
+def read_robust(cov_type: str | None, groups: Any, cov_kwds: Any) -> str | None:
+    """Return the kind of covariance that the user asked for, or None if they left it open."""
+    if cov_kwds and (cov_type is None or groups is not None):
+        raise ValueError('cov_kwds needs a cov_type, such as "HAC", and does not go with groups.')
+    return cov_type if groups is None else read_cov_type(cov_type, groups)
+
+
 def score_covariance(
-    models: Models, size: int, cov_type: str | None, cov_kwds: Mapping[str, Any] | None
+    models: Models, size: int, cov_type: str | None, groups: Any, cov_kwds: Mapping[str, Any] | None
 ) -> tuple[Array, float]:
     """Return each equation's covariance on the scores, robust if asked, and its DF."""
     covariance, df = models.covariance(size)
-    if cov_type is None:
-        if cov_kwds:
-            raise ValueError('cov_kwds needs a cov_type, such as "cluster".')
+    if cov_type is None or (kind := cov_type.casefold()) == "nonrobust":
         return covariance, df
+    if not models.problem.design.in_memory:
+        raise ValueError("Robust covariances need the rows in memory, not in a Dask collection.")
+    # statsmodels' GLM gives HC0 when asked for HC1 to HC3, so those never go to it.
+    if kind.startswith("hc") or (kind == "cluster" and not cov_kwds):
+        kind = read_cov_type(cov_type, groups)
+        found = [sandwich.root(kind, groups) for sandwich in models.sandwiches(size)]
+        roots = np.concatenate([root for root, _ in found]).reshape(len(covariance), size + 1, -1)
+        return roots @ roots.mT, clusters - 1 if (clusters := found[0][1]) else df
     design, options = models.problem.design, dict(cov_kwds or {})
     if "groups" in options and np.ndim(options["groups"]) < 2:
-        codes = design.rows.align(options["groups"], "groups", design.extras).factorize()[0]
-        if np.any(codes < 0):
-            raise ValueError("groups has a missing value in a row that was fitted.")
-        options["groups"] = codes
+        options["groups"] = group_codes(
+            design.rows.align(options["groups"], "groups", design.extras)
+        )
     results = models.results(size, cov_type, **options)
     if np.isfinite(df):
         df = getattr(results[0], "df_resid_inference", df)

@@ -12,10 +12,12 @@ from statdr.base.checks import counted
 from statdr.base.types import Array, Positions
 from statdr.design import Design
 from statdr.design.response import numeric_response
+from statdr.linear.outcome import Outcome
+from statdr.linear.robust import Sandwich
 from statdr.numerics.crossval import Folds, Split, residual_sums, tally
 from statdr.numerics.implicit import ImplicitFolds
 from statdr.numerics.moments import Moments, Root, group_moments
-from statdr.regression.models import Models, Refits, stacked
+from statdr.regression.models import Models, Refits, regressors, stacked
 from statdr.regression.problem import Problem
 from statdr.regression.validation import Validation, pooled
 
@@ -59,7 +61,7 @@ class LeastSquares(Models):
         from statdr.linear.models import least_squares_results, results_from_sums
 
         problem, root = self.problem, np.diag(self._squares(size) ** -0.5)
-        if not problem.design.in_memory and cov_type == "nonrobust":
+        if not problem.design.in_memory:
             return [
                 results_from_sums(
                     pd.Series(params, ["Intercept", *self.names(size)]),
@@ -77,10 +79,6 @@ class LeastSquares(Models):
                     strict=True,
                 )
             ]
-        if not problem.design.in_memory:
-            raise ValueError(
-                "Robust covariances need the rows in memory, not in a Dask collection."
-            )
         exog = self.exog(size)
         found = [
             least_squares_results(
@@ -93,6 +91,16 @@ class LeastSquares(Models):
         if cov_type == "nonrobust":
             return found
         return [one.get_robustcov_results(cov_type, use_t=True, **cov_kwds) for one in found]
+
+    def sandwiches(self, size: int) -> list[Sandwich]:
+        """Return what the robust covariances of `on_scores` need, one for each response."""
+        problem, root = self.problem, np.diag(self._squares(size) ** -0.5)
+        x = regressors(self.path, problem.predictors, size)
+        weights = np.ones(len(x)) if problem.weights is None else problem.weights
+        return [
+            Sandwich(problem.design, problem.family, Outcome(y, weights), x, x @ slopes, root, True)
+            for y, slopes in zip(problem.y.T, self.on_scores(size).T, strict=True)
+        ]
 
     def refit(self, problem: Problem, size: int) -> Refits:
         """Find the components and the coefficients afresh, on other rows."""

@@ -11,6 +11,7 @@ from statdr.design import Design
 from statdr.linear.families import Family
 from statdr.linear.irls import Solution, dispersion, fit_glm
 from statdr.linear.outcome import Outcome, read_outcome
+from statdr.linear.robust import Sandwich
 from statdr.numerics.threads import in_lanes
 from statdr.regression.measures import measure
 from statdr.regression.models import Models, Refits, regressors
@@ -69,6 +70,14 @@ class Likelihood(Models):
         scale = dispersion(family, outcome, solution)
         options: Any = {"response": response.label, "cov_type": cov_type, "cov_kwds": cov_kwds}
         return [glm_results(family, outcome, self.exog(size), solution, scale, **options)]
+
+    def sandwiches(self, size: int) -> list[Sandwich]:
+        """Return what the robust covariances of `on_scores` need."""
+        problem, solution = self.problem, self.solution(size)
+        x, root = regressors(self.path, problem.predictors, size), solution.inverse_root
+        return [
+            Sandwich(problem.design, problem.family, self.outcome, x, solution.eta, root, False)
+        ]
 
     def refit(self, problem: Problem, size: int) -> Refits:
         """Find the components and the coefficients afresh, on other rows."""

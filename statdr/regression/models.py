@@ -11,6 +11,7 @@ import pandas as pd
 from statdr.base.caching import cached_property
 from statdr.base.types import Array
 from statdr.design import Design
+from statdr.linear.robust import Sandwich
 from statdr.numerics.crossval import Folds
 from statdr.numerics.implicit import ImplicitFolds
 from statdr.numerics.matrix import Matrix
@@ -63,6 +64,10 @@ class Models(ABC):
     @abstractmethod
     def results(self, size: int, cov_type: str = "nonrobust", **cov_kwds: Any) -> list[Any]:
         """Return statsmodels' results on the scores, one for each response."""
+
+    @abstractmethod
+    def sandwiches(self, size: int) -> list[Sandwich]:
+        """Return what the robust covariances of `on_scores` need, one for each response."""
 
     @abstractmethod
     def refit(self, problem: Problem, size: int) -> Refits:

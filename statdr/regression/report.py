@@ -94,14 +94,11 @@ def statistics(models: Models, size: int, *, test: bool) -> str | None:
     return text
 
 
-def coefficients(
-    models: Models, size: int, tests: pd.DataFrame, method: str, ratios: bool
-) -> Table:
+def coefficients(models: Models, size: int, tests: pd.DataFrame, test: str, ratios: bool) -> Table:
     """Return the tests of the predictors. Of many, only the strongest are printed."""
     what = "Exponentiated coefficients" if ratios else "Coefficients"
     caption = f"{what} of the predictors, per unit ({counted(size, 'component')})"
-    normal = method == "conditional" and not models.problem.family.has_dispersion
-    table = coefficient_table("coefficients", tests, f"{caption}:", "z" if normal else "t")
+    table = coefficient_table("coefficients", tests, f"{caption}:", test)
     if ratios:
         table = replace(table, headers={**table.headers, "std_error": "SE of log"})
     rows = np.arange(len(tests))

@@ -186,6 +186,7 @@ class ComponentRegression(Coefficients, Selection):
         method: str | None = None,
         exponentiate: bool = False,
         cov_type: str | None = None,
+        groups: Any = None,
         cov_kwds: Mapping[str, Any] | None = None,
         nboot: int = 500,
         seed: Seed = 0,
@@ -194,7 +195,7 @@ class ComponentRegression(Coefficients, Selection):
 
         Parameters
         ----------
-        ncomp, method, exponentiate, cov_type, cov_kwds, nboot, seed
+        ncomp, method, exponentiate, cov_type, groups, cov_kwds, nboot, seed
             As in `coef_table`.
 
         Returns
@@ -204,8 +205,9 @@ class ComponentRegression(Coefficients, Selection):
             ``components`` (unless the response chose them) and ``coefficients``.
         """
         models, size = self._models, self._size(ncomp)
+        cov_type = inference.read_robust(cov_type, groups, cov_kwds)
         method = inference.choose_method(models, size, method, cov_type is not None)
-        robust: Any = {"cov_type": cov_type, "cov_kwds": cov_kwds}
+        robust: Any = {"cov_type": cov_type, "groups": groups, "cov_kwds": cov_kwds}
         table = self.coef_table(
             size, method=method, exponentiate=exponentiate, nboot=nboot, seed=seed, **robust
         )
@@ -218,7 +220,9 @@ class ComponentRegression(Coefficients, Selection):
             tests = self._tests(models.on_scores(size), errors, terms, df)
             blocks.append(report.components(tests, df))
         blocks.append(report.statistics(models, size, test=cov_type is None))
-        blocks.append(report.coefficients(models, size, table, method, exponentiate))
+        known = groups is None and not models.problem.family.has_dispersion
+        test = "z" if method == "conditional" and known else "t"
+        blocks.append(report.coefficients(models, size, table, test, exponentiate))
         note = report.note(models, size, method, cov_type, nboot)
         return Summary(*blocks, note, models.complaint(size))
 

@@ -12,8 +12,9 @@ from statdr.base.types import Array, Mask, Positions
 from statdr.design import Design, Recipe
 from statdr.design.build import check_whole
 from statdr.design.coding import CodedTerm
-from statdr.design.columns import as_factor, identify, is_factor, spelt
+from statdr.design.columns import as_factor, is_factor, spelt
 from statdr.design.expression import Expression
+from statdr.design.frames import group_codes
 from statdr.design.functions import FUNCTIONS, HELPERS
 from statdr.design.recipe import RESPONSE
 from statdr.design.variables import is_missing
@@ -62,10 +63,7 @@ class Task:
         if len(y) < 3:
             raise ValueError(f"Cross-validation needs three rows ({design.rows.describe()}).")
         if groups is not None:
-            groups = identify(design.rows.align(groups, "groups", design.extras))[0]
-            if groups.min() < 0:
-                lacking = listing(y.index[groups < 0], 3)
-                raise ValueError(f"groups is missing in row {lacking}. Give every row a group.")
+            groups = group_codes(design.rows.align(groups, "groups", design.extras))
             if groups.max() == 0:
                 raise ValueError("groups must have at least two values, to hold one group out.")
         task = cls(design, y, weights, groups)

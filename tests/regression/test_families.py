@@ -198,3 +198,22 @@ def test_separated_folds_do_not_hide_a_good_classifier():
         )
     assert fit.select_ncomp(measure="deviance") == 0
     assert fit.validation.loc[fit.select_ncomp(), "error"] < 0.2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [*({"cov_type": f"HC{k}"} for k in range(4)), {"groups": "cyl"}],
+    ids=["HC0", "HC1", "HC2", "HC3", "cluster"],
+)
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "Gamma"])
+def test_robust_errors_with_every_component_are_those_of_lm_and_glm(family, options):
+    given = {"formula": "carb ~ wt + hp", "data": sd.data("mtcars"), "weights": "gear"}
+    whole = sd.lm(**given) if family == "gaussian" else sd.glm(**given, family=family)
+    fit = sd.pcr(**given, family=family)
+    assert_close(fit.coef_table(**options), whole.coef_table(**options), 1e-7)
+    assert_close(fit.summary(**options).coefficients, whole.coef_table(**options), 1e-7)
+
+
+def test_multinomial_hc1_widens_hc0_by_the_share_of_coefficients():
+    fit = sd.glm("Species ~ Sepal.Width", sd.data("iris"), family="multinomial")
+    assert_close(fit.vcov(cov_type="HC1"), fit.vcov(cov_type="HC0") * 150 / (150 - 4))

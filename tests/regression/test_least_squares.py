@@ -92,6 +92,9 @@ def test_clusters_pass_through_to_statsmodels():
     ols = sm.OLS(rows["y"], sm.add_constant(rows.iloc[:, :3]))
     theirs = ols.fit(cov_type="cluster", cov_kwds=groups, use_t=True)
     assert_close(table[["std_error", "p_value"]], np.column_stack([theirs.bse, theirs.pvalues]))
+    assert_close(fit.coef_table(groups="firm"), table)
+    serial = {"cov_type": "HAC", "cov_kwds": {"maxlags": 2}}
+    assert_close(fit.coef_table(**serial)["std_error"], ols.fit(**serial).bse)
 
 
 @FITTERS
