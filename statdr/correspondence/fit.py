@@ -13,12 +13,13 @@ from statdr.correspondence.indicators import Variables, analyse, categorical_des
 from statdr.correspondence.mixed import FAMD
 from statdr.correspondence.multiple import MCA
 from statdr.correspondence.simple import CA, Side
-from statdr.correspondence.solve import TIE, axis_names, over, settled
+from statdr.correspondence.solve import TIE, over, settled
 from statdr.correspondence.tabulate import cross_tabulate
 from statdr.design import Rows, make_design
 from statdr.numerics.decompose import Decomposition, decompose_with_scores
 from statdr.numerics.matrix import Matrix
 from statdr.ordination import Ordination
+from statdr.ordination.axes import axis_names
 
 
 def ca(
@@ -95,7 +96,7 @@ def ca(
     axes = Ordination(
         found,
         active.columns,
-        axis_names(found),
+        axis_names("Dim", len(found.variances)),
         Rows(table.rows, None if rows.all() else np.flatnonzero(rows)),
         profiles,
         sums / sums.sum(),

@@ -9,7 +9,7 @@ import pandas as pd
 from statdr.base.caching import cached_property
 from statdr.base.checks import listing
 from statdr.base.types import Array, Mask, Positions
-from statdr.correspondence.solve import axis_names, settled
+from statdr.correspondence.solve import settled
 from statdr.correspondence.tabulate import MOST_CODES, measurements
 from statdr.design import Design, make_design
 from statdr.design.coding import CodedTerm
@@ -20,6 +20,7 @@ from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import Cross, group_moments, is_constant
 from statdr.numerics.sparse import SparseMatrix
 from statdr.ordination import Ordination
+from statdr.ordination.axes import axis_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +136,13 @@ def analyse(design: Design, variables: Variables, nd: int | None, spread: int) -
     )
     source = matrix if isinstance(matrix, SparseMatrix) else design
     return Ordination(
-        found, design.columns, axis_names(found), design.rows, source, design.weights, weight
+        found,
+        design.columns,
+        axis_names("Dim", len(found.variances)),
+        design.rows,
+        source,
+        design.weights,
+        weight,
     )
 
 

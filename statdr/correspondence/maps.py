@@ -14,7 +14,7 @@ from statdr.correspondence.solve import over
 from statdr.numerics.decompose import Decomposition
 from statdr.ordination import OrdinationResult, drawing
 from statdr.ordination.axes import ratio
-from statdr.ordination.result import side
+from statdr.ordination.components import side
 from statdr.tables import Summary, Table, fixed, significant
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class JointMap(OrdinationResult):
     def _shown(self, nd: int) -> int:
         return min(whole("nd", nd), len(self._ordination.axes))
 
-    def _plane(self, choices: Any) -> tuple[list[int], list[str]]:
+    def _view(self, choices: Any) -> tuple[list[int], list[str]]:
         """Return the positions and titles of the axes to draw: one, if the fit has no more."""
         names = self._ordination.axes
         alone = len(names) == 1 and np.array_equal(choices, (1, 2))
@@ -197,7 +197,7 @@ class Correspondence(JointMap):
         """
         from statdr.plots.joint import draw_joint
 
-        pair, titles = self._plane(choices)
+        pair, titles = self._view(choices)
         if show is None:
             alike = np.array_equal(self._singular("rows"), self._singular("columns"))
             show = "both" if alike or color is not None or map != "symmetric" else "columns"

@@ -12,7 +12,7 @@ from statdr.base.types import Array
 from statdr.correspondence.records import RecordMap
 from statdr.ordination import NumericResult
 from statdr.ordination.axes import ratio
-from statdr.ordination.result import side
+from statdr.ordination.components import side
 from statdr.tables import Summary, Table, fixed
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ class FAMD(RecordMap, NumericResult):
         from statdr.plots.joint import Cloud, draw_joint
 
         axes, categorical = self._ordination, self._variables.categorical
-        pair, titles = self._plane(choices)
+        pair, titles = self._view(choices)
         points = self._columns()[:, pair]
         categories, numbers = (
             Cloud(points[chosen], axes.columns[chosen]) if chosen.any() else None

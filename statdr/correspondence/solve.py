@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from statdr.base.types import Array
 from statdr.numerics.decompose import Decomposition
@@ -45,11 +44,6 @@ def _echelon(vectors: Array) -> Array:
             if used == size:
                 break
     return vectors @ turn.T
-
-
-def axis_names(found: Decomposition) -> pd.Index:
-    """Return Dim1, Dim2 and so on."""
-    return pd.Index([f"Dim{k + 1}" for k in range(len(found.variances))])
 
 
 def over(part: Array, whole: Array) -> Array:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from statdr.base.caching import cached_property
 from statdr.base.checks import counted, listing, whole
-from statdr.base.result import Result
 from statdr.base.types import Array
 from statdr.design.frames import appended
 from statdr.imputation.layout import Incomplete
@@ -18,7 +17,9 @@ from statdr.numerics.decompose import decompose
 from statdr.numerics.iterative import Completion, Outcome, Scheme
 from statdr.numerics.matrix import Matrix
 from statdr.ordination import Ordination, drawing
-from statdr.ordination.signs import align_signs, flip_signs
+from statdr.ordination.axes import axis_names
+from statdr.ordination.biplot import HasBiplot, Plane
+from statdr.ordination.signs import Signed
 from statdr.tables import Summary, Table, fixed
 
 if TYPE_CHECKING:
@@ -26,8 +27,11 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Imputation(Result):
+class Imputation(Signed, HasBiplot):
     """A table completed by iterative PCA.
+
+    Its plots are of the completed table. By default, colour in the biplot tells the rows that had
+    a cell imputed from those that were complete.
 
     Attributes
     ----------
@@ -176,14 +180,6 @@ class Imputation(Result):
             changes = np.append(changes, outcome.changes)
         return found
 
-    def flip(self, *components: int) -> Self:
-        """Negate the loadings and scores of some components, counted from 1; by default all."""
-        return self._signed(flip_signs(components, len(self._axes.axes)))
-
-    def align(self, other: Any) -> Self:
-        """Flip components to agree with another result or a printed table of loadings."""
-        return self._signed(align_signs(self._axes.by_column(self._axes.found.vectors), other))
-
     def summary(self) -> Summary:
         """Tabulate what was missing and the components, as ``missing`` and ``components``."""
         table, shares = self._table, self.pve
@@ -223,39 +219,6 @@ class Imputation(Result):
         return appended(
             self.completeObs if data is None else data,
             added.assign(**{".imputed": new.missing.sum(axis=0)}),
-        )
-
-    def biplot(
-        self,
-        choices: tuple[int, int] = (1, 2),
-        *,
-        scale: float = 1,
-        pc_biplot: bool = False,
-        color: Any = None,
-        labels: bool | int | None = None,
-        arrows: int = 20,
-        ax: "Axes | None" = None,
-    ) -> "Axes":
-        """Draw the completed table's biplot, with the arguments of `PCA.biplot`.
-
-        By default, colour tells the rows that had a cell imputed from those that were complete.
-        """
-        axes, design = self._axes, self._table.design
-        pair = drawing.plane(choices, len(axes.axes))
-        if color is None and np.any(touched := self._table.missing.any(axis=0)):
-            color = pd.Categorical.from_codes(touched.astype(int), ["complete", "partly imputed"])
-        titles = drawing.axis_titles(axes.axes[pair], axes.shares[pair])
-        return drawing.biplot(
-            pd.DataFrame(axes.scores[:, pair], design.rows.index, titles),
-            axes.by_column(axes.found.vectors).iloc[:, pair],
-            np.sqrt(axes.found.variances[pair]),
-            n=self._scheme.size or len(design.rows),
-            scale=scale,
-            pc_biplot=pc_biplot,
-            color=drawing.colouring(color, design.rows, design),
-            labels=labels,
-            arrows=arrows,
-            ax=ax,
         )
 
     def screeplot(
@@ -333,8 +296,28 @@ class Imputation(Result):
             f"{counted(self.iterations, 'iteration')}."
         )
 
+    def _directions(self) -> pd.DataFrame:
+        return self._axes.by_column(self._axes.found.vectors)
+
     def _signed(self, signs: Array) -> Self:
         return replace(self, _signs=signs if self._signs is None else signs * self._signs)
+
+    def _plane(self, choices: Any) -> Plane:
+        axes, rows = self._axes, self._table.design.rows
+        pair = drawing.plane(choices, len(axes.axes))
+        titles = drawing.axis_titles(axes.axes[pair], axes.shares[pair])
+        return Plane(
+            pd.DataFrame(axes.scores[:, pair], rows.index, titles),
+            self._directions().iloc[:, pair],
+            np.sqrt(axes.found.variances[pair]),
+            self._scheme.size or len(rows),
+            self._table.weights,
+        )
+
+    def _colouring(self, color: Any) -> pd.Series | None:
+        if color is None and np.any(touched := self._table.missing.any(axis=0)):
+            color = pd.Categorical.from_codes(touched.astype(int), ["complete", "partly imputed"])
+        return drawing.colouring(color, self._table.design.rows, self._table.design)
 
     @cached_property
     def _axes(self) -> Ordination:
@@ -354,5 +337,5 @@ class Imputation(Result):
             divisor=divisor,
             rank=min(count, table.highest_rank(self._scheme.center) + 1),
         )
-        names = pd.Index([f"PC{k + 1}" for k in range(len(found.variances))])
+        names = axis_names("PC", len(found.variances))
         return Ordination(found, table.layout.columns, names, table.design.rows, matrix)

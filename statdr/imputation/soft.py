@@ -19,8 +19,6 @@ from statdr.numerics.eigen import signs
 from statdr.numerics.nuclear import Completion, Problem
 from statdr.numerics.threads import serial_blas
 
-__all__ = ["SoftImpute", "softImpute"]
-
 _RANK_LIMIT = 100
 
 

@@ -1,18 +1,18 @@
 """What ``softImpute`` returns."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from statdr.base.checks import check_memory, counted, whole
-from statdr.base.result import Result
 from statdr.base.types import Array
 from statdr.design.frames import appended, as_frame
 from statdr.imputation.soft_cells import Observed, positions
 from statdr.numerics.nuclear import Completion
-from statdr.ordination.signs import align_signs, flip_signs
+from statdr.ordination.axes import axis_names
+from statdr.ordination.signs import Signed
 from statdr.tables.numbers import significant
 from statdr.tables.summary import Summary
 from statdr.tables.table import Table
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SoftImpute(Result):
+class SoftImpute(Signed):
     """A completed matrix: `mean` plus `row_effects` plus `column_effects` plus u diag(d) v'.
 
     Attributes
@@ -138,14 +138,6 @@ class SoftImpute(Result):
         best = best[np.argsort(-values[best], kind="stable")[:n]]
         return pd.Series(values[best], observed.columns[best], name=row)
 
-    def flip(self, *components: int) -> "SoftImpute":
-        """Return the fit with some components (all by default) negated in `u` and `v`."""
-        return self._signed(flip_signs(components, self.rank))
-
-    def align(self, other: Any) -> "SoftImpute":
-        """Return the fit flipped to agree with another result's loadings, or a table of them."""
-        return self._signed(align_signs(self.v, other))
-
     def summary(self) -> Summary:
         """Return the singular values, the errors, and how the penalty and rank were chosen."""
         errors = {"Fit, on the observed cells": (self.rank, self.lambda_, self._rmse)}
@@ -222,13 +214,16 @@ class SoftImpute(Result):
 
     @property
     def _names(self) -> pd.Index:
-        return pd.Index([f"Dim{k + 1}" for k in range(self.rank)], dtype=str)
+        return axis_names("Dim", self.rank)
 
     @property
     def _rmse(self) -> float:
         return float(np.sqrt(self._fit.squares / self._observed.matrix.nnz))
 
-    def _signed(self, signs: Array) -> "SoftImpute":
+    def _directions(self) -> pd.DataFrame:
+        return self.v
+
+    def _signed(self, signs: Array) -> Self:
         return replace(self, _fit=replace(self._fit, u=self._fit.u * signs, v=self._fit.v * signs))
 
     def _heading(self) -> str:

@@ -14,7 +14,7 @@ from statdr.design.frames import appended, as_frame
 from statdr.mds.objects import Objects
 from statdr.numerics.moments import is_constant
 from statdr.ordination import drawing
-from statdr.ordination.signs import align_signs, flip_signs
+from statdr.ordination.signs import Signed, align_signs
 from statdr.tables import Table, significant
 
 if TYPE_CHECKING:
@@ -33,6 +33,11 @@ def tidy_points(points: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def points_of(result: Result) -> Any:
+    """Return a result's points or scores; itself, if it has neither."""
+    return next((getattr(result, a) for a in ("points", "scores") if hasattr(result, a)), result)
+
+
 def by_row(data: Any, added: pd.DataFrame) -> pd.DataFrame:
     """Return `data` with a fit's own rows `added`: by label, or in order if it has other labels."""
     index = as_frame(data).index
@@ -48,7 +53,7 @@ def by_row(data: Any, added: pd.DataFrame) -> pd.DataFrame:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Map(Result):
+class Map(Signed):
     """Objects placed so that their distances on the map stand for those given."""
 
     _objects: Objects
@@ -85,22 +90,16 @@ class Map(Result):
             return self.points
         return pd.DataFrame(*self._place(newdata), columns=self.points.columns)
 
-    def flip(self, *components: int) -> Self:
-        """Mirror the map along some dimensions, counted from 1; by default, all."""
-        return replace(self, _points=self._points * flip_signs(components, self._points.shape[1]))
-
     def align(self, other: Any) -> Self:
         """Flip dimensions to agree with another result, or a table of points or loadings."""
         own = self.points
         if isinstance(other, Result):
-            other = next(
-                (getattr(other, a) for a in ("points", "scores") if hasattr(other, a)), other
-            )
+            other = points_of(other)
         elif self._objects.measure is not None:
             labels = other.index if isinstance(other, pd.DataFrame) else pd.Index([])
             unlike = len(other) == len(self.loadings) != len(own)
             own = self.loadings if unlike or labels.isin(self.loadings.index).any() else own
-        return replace(self, _points=self._points * align_signs(own, other))
+        return self._signed(align_signs(own, other))
 
     def tidy(self) -> pd.DataFrame:
         """Give a row for each object: ``point``, its label, and its coordinates."""
@@ -163,6 +162,12 @@ class Map(Result):
         assert measure is not None
         values = measure.values(measure.new_rows(frame))
         return np.array_equal(values, measure.values(), equal_nan=True)
+
+    def _directions(self) -> pd.DataFrame:
+        return self.points
+
+    def _signed(self, signs: Array) -> Self:
+        return replace(self, _points=self._points * signs)
 
     def _loadings(self) -> Array:
         """Return each variable's correlation with each axis, over the rows that have it."""

@@ -134,6 +134,11 @@ class Ordination:
         return self.by_row(ratio(self.scores**2, lengths[:, None]))
 
 
+def axis_names(prefix: str, count: int) -> pd.Index:
+    """Return labels such as PC1, PC2 and so on."""
+    return pd.Index([f"{prefix}{k + 1}" for k in range(count)], dtype=str)
+
+
 def ratio(part: Array | np.float64, whole: Array) -> Array:
     """Divide, giving NaN where `whole` is zero."""
     return part / np.where(whole > 0, whole, np.nan)

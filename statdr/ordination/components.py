@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.checks import one_of
-from statdr.base.result import Result
 from statdr.base.types import Array
 from statdr.design import Design, Rows
 from statdr.numerics.decompose import Decomposition
@@ -15,12 +14,12 @@ from statdr.numerics.matrix import Matrix
 from statdr.ordination import supplementary, tidy
 from statdr.ordination.axes import Ordination
 from statdr.ordination.sampling import Sampling
-from statdr.ordination.signs import align_signs, flip_signs
+from statdr.ordination.signs import Signed
 from statdr.ordination.supplementary import Supplementary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Components(Result):
+class Components(Signed):
     """A result that holds an `Ordination`, and derives all that has a sign from it.
 
     A method supplies `_new_rows` and `_sampling`, and overrides the other private methods where
@@ -55,6 +54,12 @@ class Components(Result):
         source = self._ordination.source
         return source.extras if isinstance(source, Design) else None
 
+    def _directions(self) -> pd.DataFrame:
+        return self._ordination.by_column(self._ordination.found.vectors)
+
+    def _signed(self, signs: Array) -> Self:
+        return replace(self, _ordination=self._ordination.signed(signs))
+
     @property
     def pve(self) -> pd.Series:
         """Each component's share of the total variance, or inertia."""
@@ -79,40 +84,6 @@ class Components(Result):
             return axes.by_row(self._coordinates(axes.scores.copy()))
         rows, matrix = self._new_rows(newdata)
         return rows.label(self._coordinates(axes.found.project(matrix)), axes.axes)
-
-    def flip(self, *components: int) -> Self:
-        """Negate the loadings and scores of some components.
-
-        Parameters
-        ----------
-        *components : int
-            Counted from 1. By default, all.
-
-        Returns
-        -------
-        result
-            A new result of the same kind.
-        """
-        signs = flip_signs(components, len(self._ordination.axes))
-        return replace(self, _ordination=self._ordination.signed(signs))
-
-    def align(self, other: Any) -> Self:
-        """Flip components to agree with another result or a printed table of loadings.
-
-        Parameters
-        ----------
-        other : result, DataFrame or array
-            Variables by components. Rows are matched by label, or in order if they have none.
-            It may have fewer rows or columns than this result, and blanks.
-
-        Returns
-        -------
-        result
-            A new result of the same kind.
-        """
-        axes = self._ordination
-        signs = align_signs(axes.by_column(axes.found.vectors), other)
-        return replace(self, _ordination=axes.signed(signs))
 
     def contributions(self, which: str = "columns") -> pd.DataFrame:
         """Give each point's percentage of each component's variance.

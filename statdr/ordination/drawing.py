@@ -1,11 +1,11 @@
-"""From the arguments of ``biplot`` and ``screeplot`` to what the plots draw."""
+"""From the arguments of the plots of components to what they draw."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import counted, flag, number, one_of, whole
+from statdr.base.checks import counted, number, one_of, whole
 from statdr.base.types import Array
 from statdr.design import Design, Rows
 from statdr.design.columns import as_factor, drop_unused, is_factor
@@ -56,40 +56,6 @@ def ellipse_level(ellipse: Any, color: pd.Series | None) -> float | None:
     if level and color is not None and not is_factor(color):
         raise ValueError("Ellipses need groups, and color holds numbers. Make it a category.")
     return level
-
-
-def biplot(
-    scores: pd.DataFrame,
-    loadings: pd.DataFrame,
-    sdev: Array,
-    *,
-    n: float,
-    scale: float,
-    pc_biplot: bool,
-    color: pd.Series | None,
-    labels: bool | int | None,
-    arrows: int,
-    ax: "Axes | None",
-    ellipse: bool | float = False,
-    weights: Array | None = None,
-) -> "Axes":
-    """Draw two columns of scores and loadings with R's scaling."""
-    from statdr.plots.biplot import draw_biplot
-
-    stretch = (np.where(sdev > 0, sdev, 1) * np.sqrt(n)) ** number("scale", scale, 0, 1)
-    if flag("pc_biplot", pc_biplot):
-        stretch = stretch / np.sqrt(n)
-    most = whole("arrows", arrows, 0)
-    return draw_biplot(
-        scores / stretch,
-        loadings * stretch,
-        color=color,
-        labels=labels,
-        most_arrows=most,
-        ellipse=ellipse_level(ellipse, color),
-        weights=weights,
-        ax=ax,
-    )
 
 
 def screeplot(

@@ -10,13 +10,11 @@ from statdr.base.checks import flag, generator, number, one_of, whole
 from statdr.base.types import Seed
 from statdr.ordination import drawing, ncomp
 from statdr.ordination.bootstrap import Bootstrap, bootstrap
-from statdr.ordination.components import Components, side
+from statdr.ordination.components import Components
 from statdr.ordination.sampling import RowSampling
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-__all__ = ["OrdinationResult", "side"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,24 +1,61 @@
-"""The signs that ``flip`` and ``align`` give to axes."""
+"""``flip`` and ``align``, for every result whose axes have arbitrary signs."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from statdr.base.checks import listing, whole
+from statdr.base.result import Result
 from statdr.base.types import Array
 
 
-def flip_signs(components: tuple[Any, ...], count: int) -> Array:
-    """Return -1 for each of the `components` (counted from 1; all if none) and 1 for the rest."""
-    chosen = [
-        whole("A component", k, 1, count) - 1
-        for part in components
-        for k in np.ravel(part).tolist()
-    ]
-    signs = np.ones(count)
-    signs[chosen if components else slice(None)] = -1
-    return signs
+class Signed(Result):
+    """A result whose components can be negated. It supplies `_directions` and `_signed`."""
+
+    def flip(self, *components: int) -> Self:
+        """Negate some components: their loadings, scores and all else that has their sign.
+
+        Parameters
+        ----------
+        *components : int
+            Counted from 1. By default, all.
+
+        Returns
+        -------
+        result
+            A new result of the same kind, which fits the data just as this one does.
+        """
+        count = self._directions().shape[1]
+        named = (k for part in components for k in np.ravel(part).tolist())
+        chosen = [whole("A component", k, 1, count) - 1 for k in named]
+        signs = np.ones(count)
+        signs[chosen if components else slice(None)] = -1
+        return self._signed(signs)
+
+    def align(self, other: Any) -> Self:
+        """Flip components to agree with another result or a printed table of loadings.
+
+        Parameters
+        ----------
+        other : result, DataFrame or array
+            Variables by components. Rows are matched by label, or in order if they have none.
+            It may have fewer rows or columns than this result, and blanks.
+
+        Returns
+        -------
+        result
+            A new result of the same kind.
+        """
+        return self._signed(align_signs(self._directions(), other))
+
+    def _directions(self) -> pd.DataFrame:
+        """Return the labelled loadings of every component that has a sign."""
+        raise NotImplementedError
+
+    def _signed(self, signs: Array) -> Self:
+        """Return the result with each component multiplied by its sign."""
+        raise NotImplementedError
 
 
 def align_signs(own: pd.DataFrame, other: Any) -> Array:

@@ -12,6 +12,7 @@ from statdr.design.scaling import refuse_constant
 from statdr.numerics.decompose import Decomposition, decompose_with_scores
 from statdr.numerics.moments import is_constant, sample_size
 from statdr.ordination import Ordination
+from statdr.ordination.axes import axis_names
 from statdr.pca.covariance import read_covmat
 from statdr.pca.result import PCA
 
@@ -142,7 +143,7 @@ def _from_covmat(x: Any, design: Design | None, covmat: Any, cor: bool) -> PCA:
     if design is not None:
         axes, recipe = _ordination(found, "Comp.", x, design, _weight(design)), design.recipe
     else:
-        axes = Ordination(found, columns, _names("Comp.", found), None, None)
+        axes = Ordination(found, columns, axis_names("Comp.", len(found.variances)), None, None)
         recipe = make_design(pd.DataFrame(np.zeros((1, len(columns))), columns=columns)).recipe
     return PCA(
         axes, recipe, found.variances, how, n_obs, _centred=True, _scaled=cor, _from_covmat=True
@@ -213,10 +214,6 @@ def _preparation(center: Any, scale: Any, divisor: str) -> str:
     return f"{say(center, 'centred').capitalize()}, {say(scale, 'scaled')}; divisor {divisor}"
 
 
-def _names(prefix: str, found: Decomposition) -> pd.Index:
-    return pd.Index([f"{prefix}{k + 1}" for k in range(len(found.variances))])
-
-
 def _ordination(
     found: Decomposition,
     prefix: str,
@@ -225,7 +222,7 @@ def _ordination(
     divisor: float,
     scores: Array | None = None,
 ) -> Ordination:
-    names = _names(prefix, found)
+    names = axis_names(prefix, len(found.variances))
     scores = None if scores is None else scores[:, : len(names)]
     axes = Ordination(
         found, design.columns, names, design.rows, design, design.weights, divisor, scores

@@ -1,7 +1,7 @@
 """The result of ``prcomp`` and ``princomp``."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,17 +13,16 @@ from statdr.design import Recipe, Rows, apply_recipe
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import sample_size
 from statdr.ordination import NumericResult, drawing
+from statdr.ordination.axes import axis_names
+from statdr.ordination.biplot import HasBiplot, Plane
 from statdr.ordination.sampling import CovarianceSampling, RowSampling
 from statdr.pca.outliers import Outliers, outliers
 from statdr.pca.rotated import RotatedPCA, rotate
 from statdr.tables import Summary, Table, fixed, significant
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PCA(NumericResult):
+class PCA(NumericResult, HasBiplot):
     """Principal components. The first element of each loading vector is non-negative."""
 
     _recipe: Recipe
@@ -40,7 +39,7 @@ class PCA(NumericResult):
         """The standard deviation of each component computed, even those that `tol` dropped."""
         names = self._ordination.axes
         if len(names) < len(self._variances):
-            names = pd.Index([f"PC{k + 1}" for k in range(len(self._variances))])
+            names = axis_names("PC", len(self._variances))
         return pd.Series(np.sqrt(self._variances), index=names, name="sdev")
 
     @property
@@ -197,63 +196,6 @@ class PCA(NumericResult):
             self._footnote(),
         )
 
-    def biplot(
-        self,
-        choices: tuple[int, int] = (1, 2),
-        *,
-        scale: float = 1,
-        pc_biplot: bool = False,
-        color: Any = None,
-        ellipse: bool | float = False,
-        labels: bool | int | None = None,
-        arrows: int = 20,
-        ax: "Axes | None" = None,
-    ) -> "Axes":
-        """Plot the rows as points and the variables as arrows, with R's scaling.
-
-        Parameters
-        ----------
-        choices : pair of int
-            The components, counted from 1.
-        scale : float
-            From 0 to 1. Scores are divided, and loadings multiplied, by
-            ``(sdev * sqrt(n)) ** scale``; 0 shows both as they are.
-        pc_biplot : bool
-            Divide that factor by ``sqrt(n)``, so that arrows' inner products are covariances.
-        color : array or column name, optional
-            Groups, which get a legend, or numbers, which get a colour bar.
-        ellipse : bool or float
-            Draw each group's centre, and the normal ellipse that holds 95%, or this share, of it.
-        labels : bool or int, optional
-            Label all rows, none, or so many of the most extreme. By default all, if they are few.
-        arrows : int
-            The most variables to draw as arrows. The longest are chosen.
-        ax : Axes, optional
-            Where to draw.
-
-        Returns
-        -------
-        Axes
-            In the units of the points. The arrows are read on the top and right.
-        """
-        axes = self._ordination
-        pair = drawing.plane(choices, len(axes.axes))
-        n = len(axes.present_rows)
-        return drawing.biplot(
-            self._points(pair),
-            self.loadings.iloc[:, pair],
-            np.sqrt(axes.found.variances[pair]),
-            n=n if axes.weights is None else sample_size(axes.weights.sum(), n),
-            scale=scale,
-            pc_biplot=pc_biplot,
-            color=self._colouring(color),
-            ellipse=ellipse,
-            weights=axes.weights,
-            labels=labels,
-            arrows=arrows,
-            ax=ax,
-        )
-
     def __repr__(self) -> str:
         sdev = Table(
             "sdev", self.sdev.to_frame("").T, "Standard deviations:", significant(7), most=10
@@ -276,6 +218,13 @@ class PCA(NumericResult):
 
     def _spectrum(self) -> tuple[Array, float]:
         return self._variances, self._ordination.found.total
+
+    def _plane(self, choices: Any) -> Plane:
+        axes = self._ordination
+        pair, rows = drawing.plane(choices, len(axes.axes)), len(axes.present_rows)
+        n = rows if axes.weights is None else sample_size(axes.weights.sum(), rows)
+        sdev = np.sqrt(axes.found.variances[pair])
+        return Plane(self._points(pair), self.loadings.iloc[:, pair], sdev, n, axes.weights)
 
     def _size(self, ncomp: int | None, least: int, seed: Seed) -> int:
         """Return a user's `ncomp`, or parallel analysis's choice among the components kept."""

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.caching import cached_property
-from statdr.base.checks import number, warn
-from statdr.base.result import Result
+from statdr.base.checks import number, warn, whole
 from statdr.base.types import Array
 from statdr.numerics.eigen import signs
 from statdr.numerics.rotation import promax, varimax
 from statdr.ordination import drawing, tidy
-from statdr.ordination.signs import align_signs, flip_signs
+from statdr.ordination.axes import axis_names
+from statdr.ordination.signs import Signed
 from statdr.tables import Summary, Table, fixed
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RotatedPCA(Result):
+class RotatedPCA(Signed):
     """Rotated components, ``RC1``, ``RC2``..., each of unit variance.
 
     ``scores @ loadings.T`` approximates the centred and scaled table exactly as the same number of
@@ -86,14 +86,6 @@ class RotatedPCA(Result):
         weights = np.linalg.inv(self._matrix).T / np.sqrt(axes.found.variances[:count, None])
         return rows.label(scores @ weights, self._names)
 
-    def flip(self, *components: int) -> Self:
-        """Negate some components, counted from 1; by default all."""
-        return replace(self, _matrix=self._matrix * flip_signs(components, len(self._matrix)))
-
-    def align(self, other: Any) -> Self:
-        """Flip components to agree with another result or a printed table of loadings."""
-        return replace(self, _matrix=self._matrix * align_signs(self.loadings, other))
-
     def summary(self, *, cutoff: float = 0.1) -> Summary:
         """Tabulate the ``loadings``, the ``importance`` and, after promax, ``phi``.
 
@@ -147,20 +139,18 @@ class RotatedPCA(Result):
         ax: "Axes | None" = None,
     ) -> "Axes":
         """Plot `scores` as points and `loadings` as arrows. The arguments are `PCA.biplot`'s."""
-        pair, axes = drawing.plane(choices, len(self._matrix)), self._fit._ordination
+        from statdr.plots.biplot import draw_biplot
+
+        pair, groups = drawing.plane(choices, len(self._matrix)), self._fit._colouring(color)
         titles = drawing.axis_titles(self._names[pair], self.pve.to_numpy()[pair])
-        return drawing.biplot(
+        return draw_biplot(
             self.predict().iloc[:, pair].dropna().set_axis(titles, axis=1),
             self.loadings.iloc[:, pair],
-            np.ones(2),
-            n=1,
-            scale=0,
-            pc_biplot=False,
-            color=self._fit._colouring(color),
-            ellipse=ellipse,
-            weights=axes.weights,
+            color=groups,
             labels=labels,
-            arrows=arrows,
+            most_arrows=whole("arrows", arrows, 0),
+            ellipse=drawing.ellipse_level(ellipse, groups),
+            weights=self._fit._ordination.weights,
             ax=ax,
         )
 
@@ -175,7 +165,13 @@ class RotatedPCA(Result):
 
     @property
     def _names(self) -> pd.Index:
-        return pd.Index([f"RC{k + 1}" for k in range(len(self._matrix))])
+        return axis_names("RC", len(self._matrix))
+
+    def _directions(self) -> pd.DataFrame:
+        return self.loadings
+
+    def _signed(self, signs: Array) -> Self:
+        return replace(self, _matrix=self._matrix * signs)
 
 
 def rotate(fit: "PCA", method: str, count: int) -> RotatedPCA:

@@ -8,12 +8,12 @@ import pandas as pd
 
 from statdr.base.caching import cached_property
 from statdr.base.checks import warn, whole
-from statdr.base.result import Result
 from statdr.base.types import Array
 from statdr.design import Design
 from statdr.numerics.moments import sample_size
 from statdr.ordination import drawing
-from statdr.ordination.signs import align_signs, flip_signs
+from statdr.ordination.biplot import HasBiplot, Plane
+from statdr.ordination.signs import Signed
 from statdr.regression.models import Models
 from statdr.regression.validation import Validation
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Components(Result):
+class Components(Signed, HasBiplot):
     """The components of a regression: their loadings, scores, signs and plots."""
 
     ncomp: int
@@ -93,62 +93,6 @@ class Components(Result):
         shares = self._weights(size) ** 2 @ explained / (explained.sum() or np.nan)
         return pd.Series(np.sqrt(shares * path.used.sum()), self._design.columns, name="vip")
 
-    def flip(self, *components: int) -> Self:
-        """Negate the loadings, scores and slopes of some components. Predictions do not change.
-
-        Parameters
-        ----------
-        *components : int
-            Counted from 1. By default, all.
-
-        Returns
-        -------
-        ComponentRegression
-        """
-        return self._signed(flip_signs(components, len(self._models.path.squares)))
-
-    def align(self, other: Any) -> Self:
-        """Flip components to agree with another result or a printed table of loadings.
-
-        Parameters
-        ----------
-        other : result, DataFrame or array
-            Variables by components. Rows are matched by label, or in order if they have none.
-
-        Returns
-        -------
-        ComponentRegression
-        """
-        loadings = self._models.loadings
-        return self._signed(align_signs(self._by_predictor(loadings, loadings.shape[1]), other))
-
-    def biplot(
-        self,
-        choices: tuple[int, int] = (1, 2),
-        *,
-        scale: float = 1,
-        pc_biplot: bool = False,
-        color: Any = None,
-        labels: bool | int | None = None,
-        arrows: int = 20,
-        ax: "Axes | None" = None,
-    ) -> "Axes":
-        """Plot the rows and the predictors on two components, as `PCA.biplot` does."""
-        models, path, design = self._models, self._models.path, self._design
-        pair = drawing.plane(choices, len(path.squares))
-        return drawing.biplot(
-            self._points(pair),
-            pd.DataFrame(models.loadings[:, pair][path.used], self.screened),
-            np.sqrt(path.squares[pair] / models.divisor),
-            n=sample_size(models.total.weight, models.total.count),
-            scale=scale,
-            pc_biplot=pc_biplot,
-            color=drawing.colouring(color, design.rows, design),
-            labels=labels,
-            arrows=arrows,
-            ax=ax,
-        )
-
     def scoreplot(
         self,
         choices: tuple[int, int] = (1, 2),
@@ -161,13 +105,12 @@ class Components(Result):
         """Plot the rows on two components, as `PCA.scoreplot` does."""
         from statdr.plots.scores import draw_scores
 
-        design = self._design
-        groups = drawing.colouring(color, design.rows, design)
+        plane, groups = self._plane(choices), self._colouring(color)
         return draw_scores(
-            self._points(drawing.plane(choices, len(self._models.path.squares))),
+            plane.scores,
             color=groups,
             ellipse=drawing.ellipse_level(ellipse, groups),
-            weights=design.weights,
+            weights=plane.weights,
             labels=labels,
             ax=ax,
         )
@@ -176,9 +119,7 @@ class Components(Result):
         self, choices: Any = None, *, most: int = 25, ax: "Axes | None" = None
     ) -> "Axes":
         """Draw the loadings as bars, as `PCA.loadingplot` does."""
-        models = self._models
-        loadings = self._by_predictor(models.loadings, models.loadings.shape[1])
-        return drawing.loadingplot(loadings[models.path.used], choices, most, ax)
+        return drawing.loadingplot(self._directions()[self._models.path.used], choices, most, ax)
 
     def screeplot(
         self,
@@ -202,12 +143,21 @@ class Components(Result):
         assert self._design.recipe.response is not None
         return self._design.recipe.response.label
 
-    def _points(self, pair: list[int]) -> pd.DataFrame:
-        """Return the scores on two components, under the titles of their axes."""
-        models, design = self._models, self._design
-        shares = models.explained[pair] / models.path.total
+    def _plane(self, choices: Any) -> Plane:
+        models, path, design = self._models, self._models.path, self._design
+        pair = drawing.plane(choices, len(path.squares))
+        shares = models.explained[pair] / path.total
         titles = drawing.axis_titles(models.names(max(pair) + 1)[pair], shares)
-        return pd.DataFrame(models.path.scores(design.matrix, pair), design.rows.index, titles)
+        return Plane(
+            pd.DataFrame(path.scores(design.matrix, pair), design.rows.index, titles),
+            pd.DataFrame(models.loadings[:, pair][path.used], self.screened),
+            np.sqrt(path.squares[pair] / models.divisor),
+            sample_size(models.total.weight, models.total.count),
+            design.weights,
+        )
+
+    def _colouring(self, color: Any) -> pd.Series | None:
+        return drawing.colouring(color, self._design.rows, self._design)
 
     def _size(self, ncomp: int | None) -> int:
         """Check a user's size. One larger than the fit's own may have a fault that is news."""
@@ -216,6 +166,10 @@ class Components(Result):
         if size > self.ncomp and models.complaint(size) and not models.complaint(self.ncomp):
             warn(f"With ncomp={size}: {models.complaint(size)}")
         return size
+
+    def _directions(self) -> pd.DataFrame:
+        loadings = self._models.loadings
+        return self._by_predictor(loadings, loadings.shape[1])
 
     def _signed(self, signs: Array) -> Self:
         return replace(self, _models=replace(self._models, path=self._models.path.signed(signs)))

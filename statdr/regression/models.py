@@ -17,6 +17,7 @@ from statdr.numerics.implicit import ImplicitFolds
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import Moments, sample_size
 from statdr.numerics.paths import Path
+from statdr.ordination.axes import axis_names
 from statdr.regression.problem import Problem
 from statdr.regression.segments import Segments
 from statdr.regression.validation import Validation
@@ -140,8 +141,7 @@ class Models(ABC):
 
     def names(self, count: int) -> pd.Index:
         """Label the first components."""
-        stem = "PLS" if self.problem.partial else "PC"
-        return pd.Index([f"{stem}{k + 1}" for k in range(count)])
+        return axis_names("PLS" if self.problem.partial else "PC", count)
 
     def is_full(self, size: int) -> bool:
         """Tell whether a model is the ordinary regression on all the predictors."""

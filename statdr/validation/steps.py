@@ -16,6 +16,7 @@ from statdr.numerics.decompose import Decomposition, decompose
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import EPS, is_constant, sample_size
 from statdr.numerics.screening import association, strongest
+from statdr.ordination.axes import axis_names
 
 
 def screen(keep: int | float) -> "Screen":
@@ -226,8 +227,8 @@ class Projection(Result):
         return pd.DataFrame(self._found.vectors, self._columns, self._names, copy=True)
 
     @property
-    def _names(self) -> list[str]:
-        return [f"PC{k + 1}" for k in range(len(self._found.variances))]
+    def _names(self) -> pd.Index:
+        return axis_names("PC", len(self._found.variances))
 
     def transform(self, X: Any) -> pd.DataFrame:
         """Return the rows' scores."""
