@@ -49,9 +49,9 @@ def with_response(frame, seed=0):
 
 
 def best_time(call, budget=BUDGET):
-    """Return the least of repeated times: three runs, more within `budget`, fewer if slow."""
+    """Return the least of repeated times: five runs, more within `budget`, fewer if slow."""
     times = []
-    while sum(times) < PATIENCE and (len(times) < 3 or sum(times[1:]) < budget):
+    while sum(times) < PATIENCE and (len(times) < 5 or sum(times[1:]) < budget):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -90,7 +90,7 @@ class R:
                 "once <- function() { s <- Sys.time(); run(); as.numeric(Sys.time() - s, 'secs') }",
                 "times <- once()",
                 f"while (sum(times) < {PATIENCE} &&",
-                f"  (length(times) < 3 || sum(times[-1]) < {BUDGET})) times <- c(times, once())",
+                f"  (length(times) < 5 || sum(times[-1]) < {BUDGET})) times <- c(times, once())",
                 "cat('\\n', min(times))",
             ]
             script = Path(folder, "peer.R")

@@ -105,10 +105,10 @@ def rotate(frame):
     fit = sd.prcomp(frame, scale=True, rank=k)
     loadings = (fit.loadings * fit.sdev).to_numpy()
     unit = loadings / np.linalg.norm(loadings, axis=1, keepdims=True)
-    return lambda: fit.rotate(ncomp=k).loadings, {
-        "statsmodels": lambda: rotate_factors(unit, "varimax"),
-        "R, to convergence": R("stats", "varimax(x, eps = 1e-15)", {"x": loadings}),
-    }
+    peers = {"R, to convergence": R("stats", "varimax(x, eps = 1e-15)", {"x": loadings})}
+    if len(unit) < 100:  # On many variables it takes fifty times as long as R.
+        peers["statsmodels"] = lambda: rotate_factors(unit, "varimax")
+    return lambda: fit.rotate(ncomp=k).loadings, peers
 
 
 def distances(fit, frame):

@@ -1,6 +1,6 @@
 """From the user's table to a frame of numbers and categories, and its incomplete rows."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -43,18 +43,19 @@ def pick(frame: pd.DataFrame, labels: Any, table: str = "data") -> pd.DataFrame:
 
 
 def clean_training(
-    frame: pd.DataFrame, request: Request, *, guard: bool = True
+    frame: pd.DataFrame, request: Request, *, guard: bool = True, logicals: bool = False
 ) -> tuple[pd.DataFrame, set[Hashable]]:
     """Return the frame with every column numeric or categorical, and the names of the latter.
 
     Without `guard`, text is taken for categories unexamined: a partition is too little to judge by.
+    With `logicals`, those too become numbers.
     """
     implied = request.terms.implied
     if guard and frame.columns.dtype.kind == "O":
         for name in filter(is_unnamed, implied):
             if name in frame.columns:
                 raise columns.stray(name, "has no name, like a saved index")
-    awkward = np.flatnonzero(~frames.plain_columns(frame))
+    frame, awkward = _awkward(frame, logicals)
     if not len(awkward):
         return frame, set()
     direct = set(request.sources.values())
@@ -79,7 +80,8 @@ def clean_training(
 def clean_new(frame: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
     """Return new rows with each column numeric or categorical, as it was in the fit."""
     cleaned = {}
-    for position in np.flatnonzero(~frames.plain_columns(frame)):
+    frame, awkward = _awkward(frame)
+    for position in awkward:
         name, column = frame.columns[position], frame.iloc[:, position]
         if column.dtype.kind in "mM" and name not in recipe.terms:
             continue
@@ -94,6 +96,28 @@ def clean_new(frame: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
                 ) from None
         cleaned[position] = values
     return frames.replace_columns(frame, cleaned)
+
+
+def _awkward(frame: pd.DataFrame, logicals: bool = False) -> tuple[pd.DataFrame, Positions]:
+    """Return the frame with nullable numbers made plain, and where the other columns are."""
+    plain = frames.plain_columns(frame)
+    if not plain.all():
+        kinds = "fiub" if logicals else "fiu"
+        frame = _as_floats(frame, lambda t: t.kind in kinds and not columns.is_plain(t))
+        plain = frames.plain_columns(frame)
+    return frame, np.flatnonzero(~plain)
+
+
+def _as_floats(frame: pd.DataFrame, test: Callable[[Any], bool]) -> pd.DataFrame:
+    """Return the frame with the columns whose dtype passes `test` made floats, all at once."""
+    chosen = frames.columns_where(frame, test)
+    if not chosen.any():
+        return frame
+    first, rest = np.flatnonzero(chosen), np.flatnonzero(~chosen)
+    values = frames.select(frame, first).to_numpy(dtype=float, na_value=np.nan)
+    floats = pd.DataFrame(values, frame.index, frame.columns[first], copy=False)
+    both = pd.concat([floats, frames.select(frame, rest)], axis=1)
+    return frames.select(both, np.argsort(np.append(first, rest))).set_axis(frame.columns, axis=1)
 
 
 def tolerant(expressions: Iterable[Source], sources: Iterable[Source]) -> set[Hashable]:

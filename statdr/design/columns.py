@@ -19,6 +19,7 @@ _WITH_UNIT = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)?\s?([^\s0-9.,+-][^\s]{0,9})"
 _DATE = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,2}[/.][0-9]{1,2}[/.][0-9]{2,4})([ T].*)?")
 _MISSING_MARKS = {"?", ".", "..", "-", "--", "*", "na", "n/a", "n.a.", "nan", "null", "missing"}
 _FEW_LEVELS = 12
+_BOXED_NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal")
 
 
 def is_plain(dtype: Any) -> bool:
@@ -52,6 +53,8 @@ def clean(column: pd.Series, name: Hashable, *, trusted: bool = False) -> Any:
         return column.to_numpy(dtype=float, na_value=np.nan)
     if dtype.kind in "mMc" or isinstance(dtype, pd.PeriodDtype):
         raise _unusable(name, "complex numbers" if dtype.kind == "c" else "dates or durations")
+    if dtype == np.dtype(object) and pd.api.types.infer_dtype(column) in _BOXED_NUMBERS:
+        return column.to_numpy(dtype=float, na_value=np.nan)
     values = as_factor(column, name)
     levels = values.categories.tolist()
     if is_logical(values):
@@ -194,10 +197,12 @@ def _with_one_unit(levels: list[str]) -> np.ndarray:
 def _refuse_spoilt_numbers(values: pd.Categorical, plain: np.ndarray, name: Hashable) -> None:
     """Raise for text that is mostly numbers. A few repeated values, as 0, 1, 2, 3+, pass."""
     levels = [str(level) for level in values.categories]
-    counts = np.bincount(values.codes[values.codes >= 0], minlength=len(levels))
     dressed = ~plain & [bool(_DRESSED_NUMBER.fullmatch(x) and not _DATE.match(x)) for x in levels]
     marks = np.array([x.casefold() in _MISSING_MARKS or x.startswith("#") for x in levels])
     dressed = (dressed & ~marks) | _with_one_unit(levels)
+    if not np.any(plain | dressed):
+        return
+    counts = np.bincount(values.codes[values.codes >= 0], minlength=len(levels))
     if counts[plain | dressed].sum() <= counts[~(plain | dressed | marks)].sum():
         return
     few = len(levels) <= _FEW_LEVELS and counts.sum() >= 1.5 * len(levels)

@@ -57,16 +57,17 @@ def procrustes(target: Any, x: Any, *, scale: bool = True) -> "Procrustes":
     width = max(goal.shape[1], source.shape[1])
     (a, middle), (b, centre) = _centred(goal, width, "target"), _centred(source, width, "x")
     left, singular, right = np.linalg.svd(b.T @ a)
-    rotation, spread = left @ right, np.vdot(b, b)
+    rotation, spread = left @ right, np.vdot(b.T, b.T)
     factor = float(singular.sum() / spread) if scale else 1.0
-    moved = b @ (factor * rotation)
-    a_size, errors = np.linalg.norm(a), a - moved
+    moved, a_size = ((factor * rotation).T @ b.T).T, np.linalg.norm(a)
+    errors = np.subtract(a, moved, out=a)
+    moved += middle
     columns = _widened(goal.columns, width)
     return Procrustes(
-        pd.DataFrame(moved + middle, goal.index, columns, copy=False),
+        pd.DataFrame(moved, goal.index, columns, copy=False),
         pd.DataFrame(rotation, _widened(source.columns, width), columns),
         factor,
-        float(np.vdot(errors, errors)),
+        float(np.vdot(errors.T, errors.T)),
         min(1.0, float(singular.sum() / a_size / spread**0.5)),
         errors,
         (centre, middle),
@@ -125,11 +126,12 @@ def _is_array(value: Any) -> bool:
 
 
 def _centred(frame: pd.DataFrame, width: int, name: str) -> tuple[Array, Array]:
-    values = np.zeros((len(frame), width), order="F")
-    values[:, : frame.shape[1]] = frame.to_numpy()
+    values = frame.to_numpy()
+    if extra := width - frame.shape[1]:
+        values = np.pad(values, ((0, 0), (0, extra)))
     mean = values.mean(axis=0)
-    values -= mean
-    if is_constant(mean, np.einsum("ij,ij->j", values, values), len(values)).all():
+    values = np.subtract(values, mean, order="F")
+    if is_constant(mean, np.vecdot(values.T, values.T), len(values)).all():
         raise ValueError(f"{name} puts every object in one place, so it has no shape to match.")
     return values, mean
 

@@ -44,7 +44,7 @@ class Squares:
 
     def spectrum(self) -> Array:
         """Return every eigenvalue of the inner products, largest first."""
-        return np.linalg.eigvalsh(inner_products(self.dense()))[::-1]
+        return np.asarray(np.linalg.eigvalsh(inner_products(self.dense()))[::-1])
 
     def leading(self, rank: int) -> tuple[Array, Array]:
         """Return the largest algebraic eigenvalues of the inner products, and their vectors."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from statdr.base.caching import cached_property
 from statdr.base.types import Array, Mask, Positions
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import (

@@ -132,7 +132,7 @@ class Metric:
         block = _cdist(a, b, self.method.replace("maximum", "chebyshev"), **self.options)
         if self.method == "canberra":
             block = self._averaged(block, gap_a, gap_b, a == 0, b == 0)
-        return block, gap_a.any(axis=1)[:, None] | gap_b.any(axis=1)
+        return block, np.reshape(gap_a.any(axis=1), (-1, 1)) | gap_b.any(axis=1)
 
     def _directly(self, a: Array, b: Array) -> Array:
         """Return the distance from each row of `a` to the same row of `b`, by its definition."""

@@ -115,7 +115,7 @@ def stacked(blocks: Sequence[Any], counts: Sequence[Any], tail: tuple[int, ...])
     """Return delayed float arrays, one a partition, as one Dask array with a chunk for each."""
     graph = dask.highlevelgraph.HighLevelGraph
     name = f"rows-{dask.base.tokenize([block.key for block in blocks])}"
-    layer = {(name, i, *[0] * len(tail)): block.key for i, block in enumerate(blocks)}
+    layer: Any = {(name, i, *[0] * len(tail)): block.key for i, block in enumerate(blocks)}
     chunks = (tuple(counts), *((size,) for size in tail))
     return da.Array(graph.from_collections(name, layer, blocks), name, chunks, dtype=float)
 

@@ -1,11 +1,11 @@
 """Normal models of incomplete standardised rows: their fit by EM, and draws of what is missing."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
 
+from statdr.base.caching import cached_property
 from statdr.base.types import Array, Positions
 from statdr.numerics.anderson import Anderson
 from statdr.numerics.eigen import thin_svd
@@ -31,7 +31,8 @@ class Gaps:
 
         A pattern is the positions of the missing columns.
         """
-        counts, groups = self.missing.sum(axis=1), []
+        counts = self.missing.sum(axis=1)
+        groups: list[tuple[Positions, Positions, Positions]] = []
         packed = np.ascontiguousarray(np.packbits(self.missing, axis=1))
         keys = packed.view(f"V{packed.shape[1]}")[:, 0]
         for count in np.unique(counts[counts > 0]):
@@ -63,7 +64,7 @@ class FullNormal:
     @cached_property
     def precision(self) -> Array:
         """The inverse of the covariance matrix."""
-        return np.linalg.inv(self.state[1:])
+        return np.asarray(np.linalg.inv(self.state[1:]))
 
     def is_valid(self) -> bool:
         """Tell whether the covariance is positive definite."""
@@ -104,7 +105,7 @@ class FullNormal:
         pull, covariances = deviations @ self.precision, []
         for rows, patterns, which in gaps.groups:
             cells = patterns[:, :, None] * self.regressors + patterns[:, None]
-            covariances.append(np.linalg.inv(self.precision.take(cells)))
+            covariances.append(np.asarray(np.linalg.inv(self.precision.take(cells)), dtype=float))
             where = rows[:, None], patterns[which]
             deviations[where] = -np.matvec(covariances[-1][which], pull[where])
         return deviations, covariances
@@ -171,7 +172,7 @@ class FactorNormal:
         loadings = (self.state[2:] * inverse).T
         covariances = np.linalg.inv(masked_cross(gaps.seen, loadings) + np.eye(loadings.shape[1]))
         pull = ((gaps.known - self.state[0]) * gaps.seen) @ (loadings * inverse[:, None])
-        return np.matvec(covariances, pull), covariances
+        return np.matvec(covariances, pull), np.asarray(covariances)
 
 
 Normal = TypeVar("Normal", FullNormal, FactorNormal)

@@ -177,9 +177,8 @@ class Completion:
                 if ended.all():
                     break
                 going = ~ended
-                active, tables, point, changes = (
-                    a[going] for a in (active, tables, point, changes)
-                )
+                active, tables = active[going], tables[going]
+                point, changes = point[going], changes[going]
                 cells = self._cells[active] + (np.arange(len(active)) * p * n)[:, None]
                 basis = None if basis is None else basis[going]
                 anderson.keep(going)

@@ -7,11 +7,11 @@ table in any computation that depends only on cross-products, and has no more ro
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import check_memory
 from statdr.base.types import Array, Mask, Positions
 from statdr.numerics.matrix import Matrix

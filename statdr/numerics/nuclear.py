@@ -204,13 +204,13 @@ class Problem:
 
     def _overlap(self, u: Array, v: Array) -> Array:
         """Return the share of each component's sum of squares that falls on observed cells."""
-        return np.asarray(np.vecdot(u**2, self._cells.times(v**2, ones=True), axis=0))
+        return np.asarray(np.vecdot(u.T**2, self._cells.times(v**2, ones=True).T))
 
     def _pruned(self, fit: Completion, penalty: float) -> Completion:
         """Drop the components whose best size is zero, and leave the cells' residuals current."""
         while True:
             squares, by_row, _ = self._cells.compare(*self._sides(self._packed(fit)))
-            pull = np.vecdot(fit.u, by_row[:, : len(fit.d)], axis=0) - penalty * np.sqrt(fit.d)
+            pull = np.vecdot(fit.u.T, by_row.T[: len(fit.d)]) - penalty * np.sqrt(fit.d)
             kept = pull + fit.d**1.5 * self._overlap(fit.u, fit.v) > 0
             kept &= fit.d**2 > self._floor
             if kept.all():

@@ -1,10 +1,10 @@
 """A sparse matrix that is centred and scaled implicitly."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from statdr.base.caching import cached_property
 from statdr.base.types import Array, Positions
 from statdr.numerics.matrix import Matrix, RowChoice
 from statdr.numerics.threads import in_lanes

@@ -35,7 +35,7 @@ def draw_biplot(
     low, high = min(0, *map(np.min, drawn)), max(0, *map(np.max, drawn))
     reach = max(-low, high) or 1.0
     low, high = min(low, -0.6 * reach), max(high, 0.6 * reach)
-    ratio = 1.12 * max(tips.min() / low, tips.max() / high) or 1.0
+    ratio = 1.12 * max(tips.min(initial=0) / low, tips.max(initial=0) / high) or 1.0
     limits = low - 0.09 * (high - low), high + 0.09 * (high - low)
     ax.set(xlim=limits, ylim=limits, aspect="equal")
     origin_lines(ax)

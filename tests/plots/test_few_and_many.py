@@ -1,0 +1,21 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+import statdr as sd
+from statdr.plots.biplot import draw_biplot
+from statdr.plots.configurations import MOST_JOINS
+
+
+def test_a_biplot_may_have_no_arrow():
+    ax = draw_biplot(pd.DataFrame([[1.0, 0], [-1, 0]]), pd.DataFrame(np.empty((0, 2))))
+    assert ax.get_xlim()[0] < -1 < 1 < ax.get_xlim()[1]
+    plt.close(ax.figure)
+
+
+def test_procrustes_joins_some_of_many_objects_and_says_so():
+    a, b = np.random.default_rng(0).standard_normal((2, 3 * MOST_JOINS, 2))
+    ax = sd.procrustes(a, b).plot()
+    assert len(ax.collections[0].get_segments()) == MOST_JOINS
+    assert ax.get_legend().get_texts()[0].get_text() == "target (one in 3 drawn)"
+    plt.close(ax.figure)
