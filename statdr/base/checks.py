@@ -56,6 +56,16 @@ def number(
     return result
 
 
+def count_or_share(name: str, value: Any, low: int = 1, high: int | None = None) -> int | float:
+    """Return `value` as a float if it is a share below 1, and otherwise as `whole` does."""
+    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
+        if value == 1:
+            raise ValueError(f"{name}=1.0 is ambiguous: write 1 for a count, or a share below 1.")
+        if value < 1 and value != low:
+            return number(f"{name}, as a share,", value, 0, 1, strict=True)
+    return whole(name, value, low, high)
+
+
 def flag(name: str, value: Any) -> bool:
     """Return `value` as a bool, refusing what is merely truthy, such as ``"FALSE"``."""
     if not isinstance(value, bool | np.bool_):

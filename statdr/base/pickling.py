@@ -1,4 +1,7 @@
-"""Pickling what the standard pickle cannot."""
+"""Pickling what the standard pickle cannot, and leaving out what it need not."""
+
+from dataclasses import fields
+from typing import Any
 
 
 class HoldsFunctions:
@@ -13,3 +16,8 @@ class HoldsFunctions:
         import cloudpickle
 
         vars(self).update(cloudpickle.loads(state))
+
+
+def field_state(instance: Any) -> dict[str, Any]:
+    """Return a dataclass's state for a pickle: its fields, and no member that was cached."""
+    return {field.name: vars(instance)[field.name] for field in fields(instance)}

@@ -11,7 +11,7 @@ from statdr.correspondence.counts import Counts, is_sparse, numeric_frame, read_
 from statdr.correspondence.tabulate import cross_tabulate
 from statdr.design import Rows
 from statdr.design.columns import level_text
-from statdr.design.frames import as_frame, incomplete_rows, select
+from statdr.design.frames import as_frame, as_rows, incomplete_rows, select
 from statdr.numerics.matrix import Matrix
 
 
@@ -39,9 +39,8 @@ def is_long(newdata: Any, columns: pd.Index) -> bool:
 def _matched(newdata: Any, wanted: pd.Index, fitted: Mask) -> Counts:
     """Return the `wanted` columns of a table of counts."""
     unlabelled = hasattr(newdata, "tocsr") or isinstance(newdata, np.ndarray | list | tuple)
-    if isinstance(newdata, pd.Series):
-        newdata = newdata.to_frame().T.infer_objects()
-    elif isinstance(newdata, np.ndarray | list | tuple) and all(map(np.isscalar, newdata)):
+    newdata = as_rows(newdata)
+    if isinstance(newdata, np.ndarray | list | tuple) and all(map(np.isscalar, newdata)):
         newdata = [newdata]
     if not is_sparse(newdata):
         newdata = as_frame(newdata, "rows", borrow=True)

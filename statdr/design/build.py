@@ -14,11 +14,11 @@ from statdr.design.coding import code_terms, uncoded_terms
 from statdr.design.expression import Expression
 from statdr.design.matrix import Design
 from statdr.design.parser import FormulaError
-from statdr.design.recipe import RESPONSE, Recipe, columns_of
+from statdr.design.recipe import RESPONSE, Recipe
 from statdr.design.request import Request
 from statdr.design.rows import Rows
 from statdr.design.sparse import SplitTable
-from statdr.design.variables import Variable, as_numbers, learn_variable, undefined_rows
+from statdr.design.variables import Variable, as_numbers, columns_of, learn_variable, undefined_rows
 
 Factors = Literal["contrasts", "indicators", "refuse", "uncoded"]
 

@@ -11,10 +11,11 @@ from statdr.base.types import Mask, Positions
 from statdr.design import columns, frames
 from statdr.design.expression import Expression
 from statdr.design.loading import is_unnamed
-from statdr.design.recipe import Recipe, columns_of
+from statdr.design.recipe import Recipe
 from statdr.design.request import Request
 from statdr.design.scope import absent
 from statdr.design.terms import Source
+from statdr.design.variables import columns_of
 from statdr.numerics.matrix import Matrix
 
 

@@ -93,6 +93,11 @@ def _from_arrow(table: Any) -> pd.DataFrame:
     return frame
 
 
+def as_rows(newdata: Any) -> Any:
+    """Return a Series as a table of one row, and anything else as it is."""
+    return newdata.to_frame().T.infer_objects() if isinstance(newdata, pd.Series) else newdata
+
+
 def appended(data: Any, added: pd.DataFrame) -> pd.DataFrame:
     """Return `data` with the columns of `added`, row for row, as ``augment`` does."""
     frame = as_frame(data)

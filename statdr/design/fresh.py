@@ -12,11 +12,11 @@ from statdr.base.types import Mask
 from statdr.design import cleaning, frames
 from statdr.design.coding import PlainTerms
 from statdr.design.matrix import Design
-from statdr.design.recipe import RESPONSE, Recipe, columns_of
+from statdr.design.recipe import RESPONSE, Recipe
 from statdr.design.request import unique
 from statdr.design.rows import Rows
 from statdr.design.sparse import SplitTable
-from statdr.design.variables import undefined_rows
+from statdr.design.variables import columns_of, undefined_rows
 
 
 def apply_recipe(
@@ -37,8 +37,7 @@ def apply_recipe(
         from statdr.design.distributed import distributed_rows
 
         return distributed_rows(recipe, newdata, response)
-    if isinstance(newdata, pd.Series):
-        newdata = newdata.to_frame().T.infer_objects()
+    newdata = frames.as_rows(newdata)
     table = SplitTable.read(newdata, "newdata", borrow=True, sparse=not keep_missing)
     named = isinstance(newdata, pd.DataFrame) or not isinstance(table.header.columns, pd.RangeIndex)
     if recipe.formula is None and not named:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ import pandas as pd
 from statdr.base.caching import cached_property
 from statdr.base.types import Mask, Positions
 from statdr.design.coding import CodedTerm, PlainTerms
-from statdr.design.expression import Expression
 from statdr.design.variables import Variable
 
 RESPONSE = -1
@@ -81,6 +79,11 @@ class Recipe:
         return self.variables.get(RESPONSE)
 
     @property
+    def required_response(self) -> Variable:
+        """The left-hand side, for a method that has insisted on one."""
+        return self.variables[RESPONSE]
+
+    @property
     def has_offset(self) -> bool:
         """Whether the formula has an ``offset()`` term."""
         return any(key < RESPONSE for key in self.variables)
@@ -97,8 +100,3 @@ class Recipe:
             for key, variable in self.variables.items()
         }
         return replace(self, variables=variables)
-
-
-def columns_of(source: Any) -> tuple[Hashable, ...]:
-    """Return the labels of the columns that a column or an expression reads."""
-    return source.columns if isinstance(source, Expression) else (source,)

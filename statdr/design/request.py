@@ -7,8 +7,9 @@ import pandas as pd
 
 from statdr.design.expression import Expression
 from statdr.design.parser import FormulaError, parse
-from statdr.design.recipe import RESPONSE, columns_of
+from statdr.design.recipe import RESPONSE
 from statdr.design.terms import Expander, Source, Terms
+from statdr.design.variables import columns_of
 
 
 @dataclass(frozen=True)

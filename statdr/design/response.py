@@ -9,8 +9,7 @@ from statdr.design.recipe import RESPONSE
 
 def numeric_response(design: Design) -> Array:
     """Return the response, rows by columns. True, or the second of two levels, counts as 1."""
-    variable = design.recipe.response
-    assert variable is not None
+    variable = design.recipe.required_response
     if variable.levels is not None and len(levels := variable.levels.categories) != 2:
         cure = 'Use family="multinomial".' if len(levels) > 2 else "There is nothing to explain."
         raise ValueError(
@@ -33,8 +32,7 @@ def _numbers(design: Design) -> Array:
 
 def describe_response(design: Design) -> str:
     """Name the response, and the level that it models if it has two."""
-    variable = design.recipe.response
-    assert variable is not None
+    variable = design.recipe.required_response
     if variable.levels is None or len(variable.levels.categories) != 2:
         return str(variable.label)
     baseline, event = variable.levels.categories

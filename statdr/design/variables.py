@@ -41,6 +41,10 @@ class Variable:
         source = self.source
         return isinstance(source, Expression) and (bool(source.learnt) or not source.rowwise)
 
+    def is_in(self, frame: pd.DataFrame) -> bool:
+        """Tell whether a table has every column that it reads."""
+        return all(name in frame.columns for name in columns_of(self.source))
+
     def values(self, frame: pd.DataFrame, rows: Positions | None) -> Any:
         """Return its values on some `rows` (None for all) of a cleaned frame of new data."""
         source = self.source
@@ -236,3 +240,8 @@ def _is_rowwise(
         if not same:
             return False
     return True
+
+
+def columns_of(source: Any) -> tuple[Hashable, ...]:
+    """Return the labels of the columns that a column or an expression reads."""
+    return source.columns if isinstance(source, Expression) else (source,)

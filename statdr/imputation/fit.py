@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from statdr.base.checks import counted, flag, generator, number, one_of, warn, whole
+from statdr.base.checks import flag, generator, number, one_of, whole
+from statdr.base.convergence import warn_unconverged
 from statdr.base.types import Seed
 from statdr.imputation.layout import read_incomplete
 from statdr.imputation.rank import choose_rank
@@ -92,9 +93,7 @@ def imputePCA(
     completion = Completion(table.used[None].copy(), scheme)
     (outcome,) = completion.run(rank, threshold, maxiter, progress=progress)
     if not outcome.converged:
-        warn(
-            f"imputePCA did not converge in {counted(maxiter, 'iteration')}: a cell still moved by "
-            f"{outcome.changes[-1]:.2g} standard deviations. Raise maxiter or lower ncp"
-            + ("." if scheme.ridge else ', or use method="Regularized".')
-        )
+        moved = f"A cell still moved by {outcome.changes[-1]:.2g} standard deviations."
+        other = "" if scheme.ridge else ', or use method="Regularized"'
+        warn_unconverged("imputePCA", maxiter, f"{moved} Raise maxiter or lower ncp{other}.")
     return Imputation.of(table, scheme, completion, outcome, threshold, choice)

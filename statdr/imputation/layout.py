@@ -9,6 +9,7 @@ import pandas as pd
 
 from statdr.base.caching import cached_property
 from statdr.base.checks import counted, flag, listing, number, one_of, warn
+from statdr.base.pickling import field_state
 from statdr.base.types import Array, Mask, Positions
 from statdr.design import Design, Recipe, apply_recipe, frames, make_design
 from statdr.design.build import check_whole
@@ -189,7 +190,7 @@ class Incomplete:
         return pd.DataFrame({"row": rows[row], "column": columns[column], "value": values})
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in self.__dataclass_fields__}
+        return field_state(self)
 
 
 def live_columns(values: Array, center: bool = True) -> Mask:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.caching import cached_property
-from statdr.base.checks import check_memory, counted, flag, generator, one_of, warn, whole
+from statdr.base.checks import check_memory, counted, flag, generator, one_of, whole
+from statdr.base.convergence import warn_unconverged
 from statdr.base.progress import track
 from statdr.base.result import Result
 from statdr.base.types import Array, Seed
@@ -193,9 +194,7 @@ def MIPCA(
         found += parallel_map(sampler.draw, streams[start : start + step])
     draws, steps, settled = zip(*found, strict=True)
     if not all(settled):
-        warn(
-            f"{settled.count(False)} of MIPCA's {nboot} fits did not converge in "
-            f"{counted(maxiter, 'iteration')}. Raise maxiter, or drop columns that are seldom seen."
-        )
+        which = f"{settled.count(False)} of MIPCA's {nboot} fits"
+        warn_unconverged(which, maxiter, "Raise maxiter, or drop columns that are seldom seen.")
     model = "the full covariance" if full else counted(rank, "component") + chosen
     return MultipleImputation(rank, all(settled), max(steps), table, np.array(draws), model)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from statdr.base.caching import cached_property
 from statdr.base.checks import counted, listing, whole
+from statdr.base.convergence import ending
 from statdr.base.types import Array
 from statdr.design.frames import appended
 from statdr.imputation.layout import Incomplete
@@ -292,8 +293,7 @@ class Imputation(Signed, HasBiplot):
         return (
             f"Iterative {'FAMD' if self._scheme.factors else 'PCA'} with "
             f"{counted(self.ncp, 'component')}{chosen}.\n{self._table.extent()}; "
-            f"{'converged' if self.converged else 'not converged'} after "
-            f"{counted(self.iterations, 'iteration')}."
+            f"{ending(self.converged, self.iterations)}."
         )
 
     def _directions(self) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.checks import counted, flag, generator, number, warn, whole
+from statdr.base.convergence import warn_unconverged
 from statdr.base.progress import track
 from statdr.base.types import Array, Mask, Seed
 from statdr.imputation.soft_cells import read_cells
@@ -111,9 +112,7 @@ def softImpute(
         shares = thresh, thresh / 1000
         fit = problem.solve(penalty / units.size, cap, start or problem.start, shares, maxit, tick)
     if not fit.converged:
-        warn(
-            f"softImpute did not converge in {counted(maxit, 'iteration')}. Raise maxit or lambda_."
-        )
+        warn_unconverged("softImpute", maxit, "Raise maxit or lambda_.")
     if rank_max is None and len(fit.d) == _RANK_LIMIT < min(matrix.shape):
         warn(f"The rank stopped at {_RANK_LIMIT}. Raise lambda_, or set rank_max.")
     return SoftImpute(units.restore(fit), observed, penalty, center, criterion)

@@ -50,11 +50,7 @@ class Observed:
 
     def values(self, frame: pd.DataFrame) -> Array | None:
         """Return the response in a long table, or None if it is not there."""
-        if self.response is None:
-            return None
-        source = self.response.source
-        needed = source.columns if isinstance(source, Expression) else [source]
-        if not all(name in frame.columns for name in needed):
+        if self.response is None or not self.response.is_in(frame):
             return None
         return _numbers(self.response.values(frame, None), self.response.label)
 

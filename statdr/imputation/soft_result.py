@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.checks import check_memory, counted, whole
+from statdr.base.convergence import ending
 from statdr.base.types import Array
 from statdr.design.frames import appended, as_frame
 from statdr.imputation.soft_cells import Observed, positions
@@ -153,8 +154,7 @@ class SoftImpute(Signed):
             notes = [f"Centred by the mean {self.mean:.6g} and row and column effects; not scaled."]
         if self._observed.response is not None:
             notes.append(f"{counted(self._observed.dropped, 'incomplete row')} of data dropped.")
-        passes = counted(self.iterations, "iteration")
-        notes.append(f"{'Converged' if self.converged else 'Did not converge'} in {passes}.")
+        notes.append(f"{ending(self.converged, self.iterations).capitalize()}.")
         values = self.d.to_frame().T
         return Summary(
             self._heading(),

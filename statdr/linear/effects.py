@@ -8,7 +8,8 @@ import pandas as pd
 
 from statdr.base.checks import listing
 from statdr.design.columns import is_factor
-from statdr.design.recipe import Recipe, columns_of
+from statdr.design.recipe import Recipe
+from statdr.design.variables import columns_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

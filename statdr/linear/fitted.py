@@ -13,7 +13,6 @@ from statdr.base.result import Result
 from statdr.base.types import Array
 from statdr.design import Design, apply_recipe
 from statdr.design.frames import appended, as_frame
-from statdr.design.recipe import columns_of
 from statdr.linear.basis import Basis
 from statdr.linear.families import Family
 from statdr.linear.outcome import Outcome, likeliest, read_outcome
@@ -199,8 +198,7 @@ class Fitted(Result):
         design, own = self._design, data is None
         if own:
             data = design.frame if design.rows.kept is None else design.frame.take(design.rows.kept)
-        data, response = as_frame(data), design.recipe.response
-        assert response is not None
+        data, response = as_frame(data), design.recipe.required_response
         new = design if own else self._check_estimable(apply_recipe(design.recipe, data))
         mean = self._family.mean(self._link(new))
         if self.classes is not None and mean.ndim == 2:
@@ -209,7 +207,7 @@ class Fitted(Result):
         else:
             added = {".fitted": mean}
         table = pd.DataFrame({k: v if own else new.rows.label(v).array for k, v in added.items()})
-        if mean.ndim == 1 and set(columns_of(response.source)) <= set(data.columns):
+        if mean.ndim == 1 and response.is_in(data):
             new = design if own else apply_recipe(design.recipe, data, response=True)
             errors = read_outcome(new, self._family).y - self._family.mean(self._link(new))
             table[".resid"] = errors if own else new.rows.label(errors).to_numpy()
@@ -270,8 +268,7 @@ class Fitted(Result):
 
     @property
     def _response(self) -> Any:
-        assert self._design.recipe.response is not None
-        return self._design.recipe.response.label
+        return self._design.recipe.required_response.label
 
     @property
     def _df(self) -> float:

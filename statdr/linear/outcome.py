@@ -48,8 +48,8 @@ class Outcome:
 
 def read_outcome(design: Design, family: Family, classes: pd.Index | None = None) -> Outcome:
     """Check a design's response against `family`. For new rows, give the fit's `classes`."""
-    response, variable = design.response, design.recipe.response
-    assert response is not None and variable is not None
+    response, variable = design.response, design.recipe.required_response
+    assert response is not None
     first, trials = response.iloc[:, 0], None
     weights = np.ones(len(response)) if design.weights is None else design.weights
 

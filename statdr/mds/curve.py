@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from statdr.base.checks import counted, flag, number, warn, whole
+from statdr.base.checks import counted, flag, number, whole
+from statdr.base.convergence import warn_unconverged
 from statdr.base.progress import track
 from statdr.base.types import Array
 from statdr.design import Design, apply_recipe, make_design
@@ -97,7 +98,7 @@ def principal_curve(
                 break
             last = total
     if not converged:
-        warn(f"The curve was still moving after {counted(maxit, 'iteration')}. Raise maxit.")
+        warn_unconverged("principal_curve", maxit, "Raise maxit.")
     line, arc = between(line, best.arc.min(), best.arc.max()), best.arc - best.arc.min()
     return PrincipalCurve(
         float(least), df, bool(converged), iterations, design, found, line, best.points, arc

@@ -8,6 +8,7 @@ import pandas as pd
 
 from statdr.base.caching import cached_property
 from statdr.base.checks import counted, listing, one_of, whole
+from statdr.base.convergence import ending
 from statdr.base.result import Result
 from statdr.base.types import Array
 from statdr.design import Design, apply_recipe
@@ -100,11 +101,10 @@ class PrincipalCurve(Result):
             {"Squared distance": left, "Proportion of Variance": self.pve.to_numpy()},
             ["Principal curve", "PC1"],
         )
-        ending = "converged" if self.converged else "not converged"
         return Summary(
             f"Principal curve through {counted(self._design.shape[1], 'variable')}, with "
-            f"{self.df:g} degrees of freedom\nLength {self._arc.max():.4g}; {ending} after "
-            f"{counted(self.iterations, 'iteration')}.",
+            f"{self.df:g} degrees of freedom\nLength {self._arc.max():.4g}; "
+            f"{ending(self.converged, self.iterations)}.",
             Table("fit", table, "", significant(5), {"Proportion of Variance": fixed(4)}),
             f"Centred, not scaled; sums of squares, no divisor. {self._design.rows.describe()}.",
         )

@@ -9,6 +9,7 @@ import pandas as pd
 from statdr.base.checks import check_memory, counted, listing
 from statdr.base.types import Array
 from statdr.design.columns import clean
+from statdr.design.frames import as_rows
 from statdr.design.loading import as_loaded
 from statdr.numerics.classical import Squares, square
 
@@ -56,7 +57,7 @@ def read_distances(x: Any, copies: float) -> tuple[Squares, pd.Index, float]:
 
 def read_new_distances(x: Any, index: pd.Index) -> tuple[Array, pd.Index]:
     """Return the distances from new objects to those of `index`, and the new objects' labels."""
-    x = x.to_frame().T if isinstance(x, pd.Series) else x
+    x = as_rows(x)
     labelled = isinstance(x, pd.DataFrame) and not x.columns.equals(index)
     if labelled and (not _unlabelled(x.columns) or _whole(index)):
         order = _matched(x.columns, index)

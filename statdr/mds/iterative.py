@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from statdr.base.checks import counted, flag, generator, number, warn, whole
+from statdr.base.convergence import warn_unconverged
 from statdr.base.types import Array, Seed
 from statdr.mds.objects import Objects, read_objects
 from statdr.mds.rotation import coordinates, paired
@@ -116,10 +117,8 @@ def _fit(objects: Objects, search: Search, k: int, y: Any, seed: Seed) -> Stress
     objects = objects.measured(_COPIES)
     best, stresses = search.run(objects, k, start, rng)
     if not best.converged:
-        warn(
-            f"The stress was still falling after {counted(best.iterations, 'iteration')}. "
-            f"Raise {'niter' if search.metric else 'maxit'}."
-        )
+        name, limit = ("sammon", "niter") if search.metric else ("isoMDS", "maxit")
+        warn_unconverged(name, best.iterations, f"Raise {limit}.")
     fit = StressMDS(objects, best.points, best.converged, best.iterations, search, stresses)
     if fit.degenerate:
         warn(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from statdr.base.caching import cached_property
 from statdr.base.checks import counted, whole
+from statdr.base.convergence import ending
 from statdr.base.types import Array
 from statdr.mds.result import Map
 from statdr.mds.search import Search
@@ -126,8 +127,8 @@ class StressMDS(Map):
     def glance(self) -> pd.DataFrame:
         """Give one row: the size, the stress, and how the descent ended."""
         n, k = self._points.shape
-        ending = {"converged": self.converged, "iterations": self.iterations}
-        return pd.DataFrame([{"nobs": n, "k": k, "stress": self.stress} | ending])
+        descent = {"converged": self.converged, "iterations": self.iterations}
+        return pd.DataFrame([{"nobs": n, "k": k, "stress": self.stress} | descent])
 
     def __repr__(self) -> str:
         return repr(Summary(self._heading(), self._points_table(), self._objects.describe()))
@@ -168,8 +169,7 @@ class StressMDS(Map):
 
     def _heading(self) -> str:
         name = "Sammon's mapping" if self._search.metric else "Kruskal's non-metric scaling"
-        ending = "converged" if self.converged else "not converged"
         return (
             f"{name} in {counted(self._points.shape[1], 'dimension')}\n{self._stress_text()}; "
-            f"{ending} after {counted(self.iterations, 'iteration')}."
+            f"{ending(self.converged, self.iterations)}."
         )

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.caching import cached_property
-from statdr.base.checks import number, warn, whole
+from statdr.base.checks import number, whole
+from statdr.base.convergence import warn_unconverged
 from statdr.base.types import Array
 from statdr.numerics.eigen import signs
 from statdr.numerics.rotation import promax, varimax
@@ -179,9 +180,7 @@ def rotate(fit: "PCA", method: str, count: int) -> RotatedPCA:
     loadings = _scaled_loadings(fit, count)
     found = (varimax if method == "varimax" else promax)(loadings)
     if not found.converged:
-        warn(
-            f"The rotation did not converge in {found.iterations:,} steps. Rotate fewer components."
-        )
+        warn_unconverged("The rotation", found.iterations, "Rotate fewer components.")
     matrix = found.matrix * signs(loadings @ found.matrix)
     return RotatedPCA(method, found.converged, found.iterations, fit, matrix)
 

@@ -140,8 +140,7 @@ class Components(Signed, HasBiplot):
 
     @property
     def _response(self) -> Any:
-        assert self._design.recipe.response is not None
-        return self._design.recipe.response.label
+        return self._design.recipe.required_response.label
 
     def _plane(self, choices: Any) -> Plane:
         models, path, design = self._models, self._models.path, self._design

@@ -30,8 +30,7 @@ class Likelihood(Models):
     @property
     def equations(self) -> pd.Index:
         """The response's label, or those of its classes after the first."""
-        classes, response = self.outcome.classes, self.problem.design.recipe.response
-        assert response is not None
+        classes, response = self.outcome.classes, self.problem.design.recipe.required_response
         if classes is None or self.outcome.y.ndim == 1:
             return pd.Index([response.label], tupleize_cols=False)
         return classes[1:]
@@ -65,8 +64,7 @@ class Likelihood(Models):
         from statdr.linear.models import glm_results
 
         family, outcome, solution = self.problem.family, self.outcome, self.solution(size)
-        response = self.problem.design.recipe.response
-        assert response is not None
+        response = self.problem.design.recipe.required_response
         scale = dispersion(family, outcome, solution)
         options: Any = {"response": response.label, "cov_type": cov_type, "cov_kwds": cov_kwds}
         return [glm_results(family, outcome, self.exog(size), solution, scale, **options)]

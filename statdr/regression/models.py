@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.caching import cached_property
+from statdr.base.pickling import field_state
 from statdr.base.types import Array
 from statdr.design import Design
 from statdr.linear.robust import Sandwich
@@ -166,8 +167,7 @@ class Models(ABC):
         return pd.DataFrame(values, self.problem.design.rows.index, columns, copy=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        fields = {name: vars(self)[name] for name in self.__dataclass_fields__}
-        return fields | {"folds": (), "_known": {}}
+        return field_state(self) | {"folds": (), "_known": {}}
 
 
 def regressors(path: Path, matrix: Matrix, size: int) -> Array:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from statdr.base.caching import cached_property
+from statdr.base.pickling import field_state
 from statdr.base.progress import track
 from statdr.base.types import Array, Positions
 from statdr.design import Design
@@ -157,4 +158,4 @@ class Problem:
         return track(items, what, self.progress)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in self.__dataclass_fields__}
+        return field_state(self)

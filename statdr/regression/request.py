@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from statdr.base.checks import counted, flag, generator, number, one_of, warn, whole
+from statdr.base.checks import count_or_share, counted, flag, generator, number, one_of, warn, whole
 from statdr.base.types import Positions, Seed
 from statdr.design import Design, make_design
 from statdr.linear.families import Family, read_family
@@ -155,7 +155,8 @@ class Request:
         if limit < 1:
             raise ValueError("The folds leave too few rows to fit a component. Use more segments.")
         name = "With these rows, columns and folds, ncomp" if validate else "ncomp"
-        asked = _asked(self.ncomp, name, limit)
+        every = self.ncomp is None or isinstance(self.ncomp, str)
+        asked: Any = None if every else count_or_share(name, self.ncomp, 0, limit)
         gaussian = problem.family.is_least_squares
         folds = (problem.folds(segments.partitions[0]),) if validate and gaussian else ()
         total = folds[0].total if folds else problem.moments()
@@ -174,15 +175,3 @@ class Request:
         if asked is not None and asked > rank:
             warn(f"The predictors have rank {rank}, so the fit has {rank} components, not {asked}.")
         return models if asked is None else replace(models, sizes=min(asked, rank))
-
-
-def _asked(ncomp: Any, name: str, limit: int) -> Any:
-    """Return a count of components, a share of the variance, or None for all."""
-    if ncomp is None or isinstance(ncomp, str):
-        return None
-    if isinstance(ncomp, numbers.Real) and not isinstance(ncomp, numbers.Integral):
-        if ncomp == 1:
-            raise ValueError("ncomp=1.0 is ambiguous: write 1 for one component, or None for all.")
-        if 0 < float(ncomp) < 1:
-            return float(ncomp)
-    return whole(name, ncomp, 0, limit)

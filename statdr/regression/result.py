@@ -13,7 +13,6 @@ from statdr.base.checks import counted, number, one_of, whole
 from statdr.base.types import Array, Seed
 from statdr.design import Design, apply_recipe
 from statdr.design.frames import appended, as_frame
-from statdr.design.recipe import columns_of
 from statdr.design.response import describe_response
 from statdr.linear.outcome import likeliest
 from statdr.ordination import drawing
@@ -250,11 +249,10 @@ class ComponentRegression(Coefficients, Selection):
             columns such as ``.fitted_name``.
         """
         data, recipe = as_frame(data), self._design.recipe
-        assert recipe.response is not None
         parts = {".fitted": self.predict(data)}
         if self.classes is not None:
             parts[".class"] = self.predict(data, type="class")
-        if all(name in data.columns for name in columns_of(recipe.response.source)):
+        if recipe.required_response.is_in(data):
             parts[".resid"] = self._residuals(apply_recipe(recipe, data, response=True))
         added = [
             part.to_frame(name) if part.ndim == 1 else part.add_prefix(f"{name}_")

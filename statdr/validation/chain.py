@@ -11,7 +11,7 @@ from statdr.base.pickling import HoldsFunctions
 from statdr.base.result import Result
 from statdr.base.types import Array
 from statdr.design import Recipe, Rows, apply_recipe
-from statdr.design.frames import as_frame
+from statdr.design.frames import as_frame, as_rows
 from statdr.validation.calibration import Correction
 from statdr.validation.learners import Learner, Output
 
@@ -68,8 +68,7 @@ class Chain(HoldsFunctions, Result):
         if (type := one_of("type", type, kinds)) == "uncorrected":
             return replace(self, _correction=None).predict(newdata)
         labels = type == "class"
-        one_row = isinstance(newdata, pd.Series)
-        table = as_frame(newdata.to_frame().T.infer_objects() if one_row else newdata, "newdata")
+        table = as_frame(as_rows(newdata), "newdata")
         design = apply_recipe(self._recipe, table, keep_missing=self._fills_missing)
         if not len(design.rows):
             output = Output(np.empty(0, dtype=float if self.classes is None else int))
@@ -80,9 +79,8 @@ class Chain(HoldsFunctions, Result):
         else:
             X = pd.DataFrame(design.matrix.read(), design.rows.index, design.columns)
             output = self._output(X, design.offset)
-        assert self._recipe.response is not None
         output = Output(output.point) if labels else output
-        return labelled(output, design.rows, self.classes, self._recipe.response.label)
+        return labelled(output, design.rows, self.classes, self._recipe.required_response.label)
 
     def _output(self, X: pd.DataFrame, offset: Array | None) -> Output:
         for step in self.steps:

@@ -158,7 +158,7 @@ class Confusion(Result):
     @property
     def balanced_accuracy(self) -> float:
         """The mean sensitivity of the classes that occur."""
-        return _mean(self._rates["sensitivity"])
+        return defined_mean(self._rates["sensitivity"])
 
     @property
     def sensitivity(self) -> float:
@@ -260,9 +260,10 @@ class Confusion(Result):
 
     def _rate(self, name: str) -> float:
         rates = self._rates[name]
-        return _mean(rates) if self._positive is None else float(rates[self._positive])
+        return defined_mean(rates) if self._positive is None else float(rates[self._positive])
 
 
-def _mean(rates: Array) -> float:
+def defined_mean(rates: Array) -> float:
+    """Return the mean of the rates that are not NaN, or NaN if all are."""
     defined = rates[~np.isnan(rates)]
     return float(defined.mean()) if len(defined) else np.nan

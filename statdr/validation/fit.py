@@ -153,8 +153,7 @@ def _procedure(
     arguments = {name: value for name, value in learner.arguments.items() if name not in by_row}
     learner = replace(learner, arguments=arguments)
     by_row |= {} if task.weights is None else {"weights": task.weights}
-    response = design.recipe.response
-    assert response is not None
+    response = design.recipe.required_response
     table = None
     if isinstance(learner, FormulaLearner) and not steps and not response.learns:
         table = _own_table(design, reserved) if len(response.suffixes) == 1 else None

@@ -8,7 +8,7 @@ import pandas as pd
 from statdr.base.types import Array, Positions
 from statdr.numerics.moments import EPS
 from statdr.numerics.ranks import auc
-from statdr.validation.confusion import Confusion
+from statdr.validation.confusion import Confusion, defined_mean
 from statdr.validation.learners import Output
 
 _RATES = "sensitivity specificity precision npv f1 balanced_accuracy kappa"
@@ -107,14 +107,9 @@ class HeldOut:
         for code in [1] if size == 2 else range(size):
             parts = members if self.ranks_within_folds(code) else [np.arange(len(point))]
             areas = [auc(self.target[r] == code, scores[r, code], self.mass[r]) for r in parts]
-            means.append(_mean(areas))
-        return _mean(means)
+            means.append(defined_mean(np.array(areas)))
+        return defined_mean(np.array(means))
 
     def _members(self) -> list[Positions]:
         order = np.argsort(self.folds, kind="stable")
         return np.split(order, np.flatnonzero(np.diff(self.folds[order])) + 1)
-
-
-def _mean(values: list[float]) -> float:
-    defined = [value for value in values if not np.isnan(value)]
-    return sum(defined) / len(defined) if defined else np.nan

@@ -1,14 +1,13 @@
 """``screen``, ``impute`` and ``components``: steps that are learnt from training rows alone."""
 
 import inspect
-import numbers
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import counted, flag, listing, number, suggestion, whole
+from statdr.base.checks import count_or_share, counted, flag, listing, suggestion
 from statdr.base.result import Result
 from statdr.base.types import Array, Positions
 from statdr.design.frames import as_frame, per_row, row_weights
@@ -40,7 +39,7 @@ def screen(keep: int | float) -> "Screen":
     >>> sd.screen(2).fit(cars.drop(columns="mpg"), cars["mpg"]).kept.tolist()
     ['cyl', 'wt']
     """
-    return Screen(_size("keep", keep))
+    return Screen(count_or_share("keep", keep))
 
 
 def impute(ncp: int | str = "cv", **options: Any) -> "Impute":
@@ -97,7 +96,7 @@ def components(ncomp: int | float, *, scale: bool = False) -> "Components":
     >>> step.transform(arrests).loc["Alabama"].round(3).tolist()
     [0.976, 1.122]
     """
-    return Components(_size("ncomp", ncomp), flag("scale", scale))
+    return Components(count_or_share("ncomp", ncomp), flag("scale", scale))
 
 
 @dataclass(frozen=True, repr=False)
@@ -258,16 +257,6 @@ def complete_values(X: pd.DataFrame, step: Any) -> Array:
             "before it."
         )
     return values
-
-
-def _size(name: str, value: Any) -> int | float:
-    """Check an argument that is a count, or a share below 1."""
-    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
-        if value == 1:
-            raise ValueError(f"{name}=1.0 is ambiguous: write 1 for a count, or a share below 1.")
-        if value < 1:
-            return number(f"As a share, {name}", value, 0, 1, strict=True)
-    return whole(name, value)
 
 
 def _weights(weights: Any, X: pd.DataFrame) -> Array | None:

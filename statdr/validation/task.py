@@ -48,8 +48,8 @@ class Task:
     def read(cls, design: Design, groups: Any, *, binomial: bool) -> "Task":
         """Check the response and the groups."""
         response, weights = design.response, design.weights
-        assert response is not None and design.recipe.response is not None
-        y = response.iloc[:, 0].rename(design.recipe.response.label)
+        assert response is not None
+        y = response.iloc[:, 0].rename(design.recipe.required_response.label)
         if binomial and response.shape[1] == 2:
             trials = response.to_numpy().sum(axis=1)
             if np.any(trials <= 0):

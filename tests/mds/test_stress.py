@@ -89,7 +89,7 @@ def test_a_start_is_matched_by_label():
 
 
 def test_too_few_iterations_warn():
-    with pytest.warns(UserWarning, match="after 2 iterations. Raise maxit"):
+    with pytest.warns(UserWarning, match="isoMDS did not converge in 2 iterations. Raise maxit"):
         fit = sd.isoMDS(ROADS, maxit=2)
     assert (fit.converged, fit.iterations) == (False, 2)
 
