@@ -84,12 +84,12 @@ class MultipleImputation(Result):
         added = pd.DataFrame({".imputed": table.missing.sum(axis=0)})
         return appended(table.given if data is None else data, added)
 
-    def plot(self, column: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, variable: Any = None, *, ax: "Axes | None" = None) -> "Axes":
         """Plot a numeric column's observed values beside its draws in the first ten imputations.
 
         Parameters
         ----------
-        column : label, optional
+        variable : label, optional
             By default, the one with the most missing cells.
         ax : Axes, optional
             Where to draw.
@@ -105,13 +105,15 @@ class MultipleImputation(Result):
         counts = counts.drop(counts.index[list(table.layout.levels)])
         if counts.empty:
             raise ValueError("This plot needs a numeric column. For categories, count tidy().")
-        if column is None or column not in counts.index:
-            column = counts.idxmax() if column is None else one_of("column", column, counts.index)
-        missing = table.missing[table.layout.variables.get_loc(column)]
-        values = [frame[column].to_numpy(dtype=float) for frame in self._frames[:10]]
+        if variable is None or variable not in counts.index:
+            variable = (
+                counts.idxmax() if variable is None else one_of("variable", variable, counts.index)
+            )
+        missing = table.missing[table.layout.variables.get_loc(variable)]
+        values = [frame[variable].to_numpy(dtype=float) for frame in self._frames[:10]]
         strips = {"Observed": values[0][~missing]}
         strips |= {str(k + 1): drawn[missing] for k, drawn in enumerate(values)}
-        return draw_strips(strips, xlabel="Imputation", ylabel=column, ax=ax)
+        return draw_strips(strips, xlabel="Imputation", ylabel=variable, ax=ax)
 
     def __repr__(self) -> str:
         return f"{counted(self.nboot, 'imputation')} from {self._model}.\n{self._table.extent()}."

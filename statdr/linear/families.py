@@ -82,10 +82,11 @@ class Family:
         with np.errstate(all="ignore"):
             return np.asarray(self.statsmodels.link.inverse_deriv(eta))
 
-    def bounds(self, ends: Array) -> Array:
-        """Turn intervals' lower and upper `ends`, two rows, from the link's scale to the mean's."""
-        if self.name != "gaussian" and self.link in ("inverse", "1/mu^2", "sqrt"):
-            ends = np.maximum(ends, 0)
+    def bounds(self, eta: Array, margin: Array) -> Array:
+        """Return the least and the greatest mean within `margin` of the linear predictor."""
+        ends = np.stack([eta - margin, eta + margin])
+        if self.link in ("inverse", "1/mu^2", "sqrt"):  # These links turn back, or jump, at 0.
+            ends = np.where((eta > 0) | (self.name != "gaussian"), np.maximum(ends, 0), ends)
         return np.sort(self.mean(ends), axis=0)
 
     def deviances(self, y: Array, eta: Array) -> Array:

@@ -16,6 +16,7 @@ from statdr.design.frames import appended, as_frame
 from statdr.linear.basis import Basis
 from statdr.linear.families import Family
 from statdr.linear.outcome import Outcome, likeliest, read_outcome
+from statdr.tables.inference import margin_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -91,8 +92,8 @@ class Fitted(Result):
         self,
         newdata: Any = None,
         *,
-        type: str = "response",
         interval: str | None = None,
+        type: str = "response",
         level: float = 0.95,
         se_fit: bool = False,
     ) -> Any:
@@ -102,10 +103,10 @@ class Fitted(Result):
         ----------
         newdata : table, optional
             Its columns are matched by name. By default, the training rows.
-        type : {"response", "link", "class"}
-            The mean or probability, the linear predictor, or the most probable class.
         interval : {"confidence", "prediction"}, optional
             Add an interval for the mean or, in least squares, for a new response of weight 1.
+        type : {"response", "link", "class"}
+            The mean or probability, the linear predictor, or the most probable class.
         level : float
             Of the interval.
         se_fit : bool
@@ -155,14 +156,13 @@ class Fitted(Result):
         if not uncertain:
             names = classes[1:] if classes is not None and type == "link" else classes
             return design.rows.label(values, names, name=self._response)
-        from scipy.special import stdtrit
 
         variance = self.dispersion * self._squares(design)
         columns = {"fit": values}
         if interval:
             spread = np.sqrt(variance + (self.dispersion if interval == "prediction" else 0))
-            ends = eta + np.outer([-1, 1], stdtrit(self._df, 0.5 + level / 2) * spread)
-            ends = ends if type == "link" else family.bounds(ends)
+            margin = margin_of(spread, self._df, level)
+            ends = (eta - margin, eta + margin) if type == "link" else family.bounds(eta, margin)
             columns |= {"lwr": ends[0], "upr": ends[1]}
         if se_fit:
             slope = 1 if type == "link" else np.abs(family.slope(eta))
@@ -337,18 +337,4 @@ class Fitted(Result):
         return np.einsum("ij,ij->i", rows, rows)
 
     def _resid(self, type: str) -> Array:
-        family, y, eta = self._family, self._outcome.y, self._eta
-        errors = y - family.mean(eta)
-        if type == "response":
-            return errors
-        if y.ndim == 2:
-            raise ValueError('A multinomial fit has residuals of type="response" only.')
-        if type == "deviance":
-            squares = family.deviances(y, eta).clip(0)
-        else:
-            score, curvature = family.derivatives(y, eta)
-            working = score / np.where(curvature > 0, curvature, np.inf)
-            if type == "working":
-                return working
-            squares = working * score
-        return np.sign(errors) * np.sqrt(self._outcome.weights * squares)
+        return self._outcome.residuals(self._family, self._eta, type)

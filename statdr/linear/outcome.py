@@ -45,6 +45,23 @@ class Outcome:
         parts = {name: getattr(self, name) for name in ("y", "weights", "offset", "trials")}
         return replace(self, **{k: v[rows] for k, v in parts.items() if v is not None})
 
+    def residuals(self, family: Family, eta: Array, type: str) -> Array:
+        """Return the deviance, Pearson, working or response residuals of a linear predictor."""
+        errors = self.y - family.mean(eta)
+        if type == "response":
+            return errors
+        if self.y.ndim == 2:
+            raise ValueError('A multinomial fit has residuals of type="response" only.')
+        if type == "deviance":
+            squares = family.deviances(self.y, eta).clip(0)
+        else:
+            score, curvature = family.derivatives(self.y, eta)
+            working = score / np.where(curvature > 0, curvature, np.inf)
+            if type == "working":
+                return working
+            squares = working * score
+        return np.sign(errors) * np.sqrt(self.weights * squares)
+
 
 def read_outcome(design: Design, family: Family, classes: pd.Index | None = None) -> Outcome:
     """Check a design's response against `family`. For new rows, give the fit's `classes`."""

@@ -13,7 +13,7 @@ from statdr.base.types import Array, Positions
 from statdr.linear import anova, collinearity, robust
 from statdr.linear.fitted import Fitted
 from statdr.tables import Table, coefficient_table
-from statdr.tables.inference import inference_table
+from statdr.tables.inference import as_ratios, inference_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,11 +101,7 @@ class Regression(Fitted):
         """
         root, df, _ = self._covariance(cov_type, groups)
         table = inference_table(self._estimates, np.linalg.norm(root, axis=1), df, level)
-        if flag("exponentiate", exponentiate):
-            ratios = ["estimate", "conf_low", "conf_high"]
-            with np.errstate(over="ignore"):
-                table[ratios] = np.exp(table[ratios])
-        return table
+        return as_ratios(table) if flag("exponentiate", exponentiate) else table
 
     def vcov(self, *, cov_type: str | None = None, groups: Any = None) -> pd.DataFrame:
         """Give the coefficients' covariance matrix. The arguments are `coef_table`'s."""

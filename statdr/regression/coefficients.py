@@ -11,7 +11,7 @@ from statdr.base.checks import flag, generator, whole
 from statdr.base.types import Array, Seed
 from statdr.regression import inference
 from statdr.regression.components import Components
-from statdr.tables.inference import inference_table
+from statdr.tables.inference import as_ratios, inference_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,7 +55,8 @@ class Coefficients(Components):
         if flag("standardized", standardized):
             values, terms = values[1:] * self._models.deviations[:, None], self._design.columns
         if self._is_ratio(exponentiate):
-            values = _exp(values)
+            with np.errstate(over="ignore"):
+                values = np.exp(values)
         if self._several:
             return pd.DataFrame(values, terms, self._models.equations)
         return pd.Series(values[:, 0], terms, name=self._response)
@@ -117,10 +118,7 @@ class Coefficients(Components):
             covariance, df = inference.score_covariance(models, size, cov_type, groups, cov_kwds)
             errors = inference.mapped_back(models, covariance)
         table = self._tests(models.coefficients(size), errors, self._terms, df, level)
-        if ratios:
-            scaled = ["estimate", "conf_low", "conf_high"]
-            table[scaled] = _exp(table[scaled].to_numpy())
-        return table
+        return as_ratios(table) if ratios else table
 
     def tidy(self, ncomp: int | None = None, **options: Any) -> pd.DataFrame:
         """Give `coef_table`, which takes the same arguments, with a ``term`` column."""
@@ -207,8 +205,3 @@ class Coefficients(Components):
         if flag("exponentiate", exponentiate) and link not in ("log", "logit", "cloglog"):
             raise ValueError(f"exponentiate needs a log or logit link, and this fit's is {link}.")
         return bool(exponentiate)
-
-
-def _exp(values: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return np.exp(values)

@@ -99,9 +99,8 @@ class Likelihood(Models):
         """Return deviance residuals; for the multinomial, 0 or 1 less each class's probability."""
         family, outcome, eta = self.problem.family, self._read(design), self.predictor(design, size)
         if outcome.y.ndim == 2:
-            return outcome.y - family.mean(eta)
-        deviances = np.maximum(outcome.weights * family.deviances(outcome.y, eta[:, 0]), 0)
-        return np.copysign(np.sqrt(deviances), outcome.y - family.mean(eta[:, 0]))[:, None]
+            return outcome.residuals(family, eta, "response")
+        return outcome.residuals(family, eta[:, 0], "deviance")[:, None]
 
     def statistics(self, size: int) -> dict[str, Any]:
         """Return the deviances and their degrees of freedom."""

@@ -22,6 +22,7 @@ from statdr.regression.least_squares import LeastSquares
 from statdr.regression.likelihood import Likelihood
 from statdr.regression.selection import Selection
 from statdr.tables import Summary
+from statdr.tables.inference import margin_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -294,7 +295,6 @@ class ComponentRegression(Coefficients, Selection):
         )
 
     def _interval(self, design: Design, size: int, kind: str, type: str, level: float) -> Any:
-        from scipy.special import stdtrit
 
         models, family = self._models, self._models.problem.family
         if type in ("class", "scores") or (self.family, type) == ("multinomial", "response"):
@@ -310,13 +310,11 @@ class ComponentRegression(Coefficients, Selection):
                 held = self._validation or models.remembered("validation", models.validate)
                 variance += held.cv[:, size] * models.total.weight / models.total.count
                 df = models.total.count - 1
-        margin = stdtrit(df, 0.5 + level / 2) * np.sqrt(variance)
-        bounds = models.predictor(design, size)[..., None] + margin[..., None] * [0, -1, 1]
-        if type == "response" and not family.is_least_squares:
-            if family.link in ("inverse", "1/mu^2"):  # Past 0 the mean has no upper bound.
-                bounds = np.where(bounds[..., :1] > 0, np.maximum(bounds, 0), bounds)
-            bounds = family.mean(bounds)
-            bounds[..., 1:] = np.sort(bounds[..., 1:], axis=-1)
+        eta, margin = models.predictor(design, size), margin_of(np.sqrt(variance), df, level)
+        if type == "link" or family.is_least_squares:
+            bounds = np.stack([eta, eta - margin, eta + margin], axis=-1)
+        else:
+            bounds = np.stack([family.mean(eta), *family.bounds(eta, margin)], axis=-1)
         columns = self._index(pd.Index(["fit", "lwr", "upr"]))
         columns = columns.set_names([None] * columns.nlevels)
         return design.rows.label(bounds.reshape(-1, len(columns)), columns)

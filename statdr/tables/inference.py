@@ -1,4 +1,4 @@
-"""The table of tests and intervals that every ``coef_table()`` returns."""
+"""Intervals, and the table of tests that every ``coef_table()`` returns."""
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,11 @@ def inference_table(
 
     An estimate with no standard error gets no test.
     """
-    from scipy.special import stdtr, stdtrit
+    from scipy.special import stdtr
 
     values = estimates.to_numpy()
     statistic = values / np.where(errors > 0, errors, np.nan)
-    margin = stdtrit(df, 0.5 + number("level", level, 0, 1, strict=True) / 2) * errors
+    margin = margin_of(errors, df, level)
     columns = {
         "estimate": values,
         "std_error": errors,
@@ -28,3 +28,16 @@ def inference_table(
         "conf_high": values + margin,
     }
     return pd.DataFrame(columns, index=estimates.index)
+
+
+def margin_of(errors: Array, df: float | Array, level: float) -> Array:
+    """Return half the width of t intervals (normal ones, if `df` is infinite)."""
+    from scipy.special import stdtrit
+
+    return stdtrit(df, 0.5 + number("level", level, 0, 1, strict=True) / 2) * errors
+
+
+def as_ratios(table: pd.DataFrame) -> pd.DataFrame:
+    """Exponentiate the estimates and intervals. The standard errors stay on the link's scale."""
+    with np.errstate(over="ignore"):
+        return table.assign(**{k: np.exp(table[k]) for k in ("estimate", "conf_low", "conf_high")})

@@ -227,7 +227,9 @@ class Confusion(Result):
 
     def glance(self) -> pd.DataFrame:
         """Return the statistics as one row."""
-        return pd.DataFrame([{name: getattr(self, name) for name in _STATISTICS} | {"n": self.n}])
+        return pd.DataFrame(
+            [{name: getattr(self, name) for name in _STATISTICS} | {"nobs": self.n}]
+        )
 
     def augment(self, data: Any) -> pd.DataFrame:
         """Return `data`, which has the rows of `actual`, with the column ``.correct``."""

@@ -117,7 +117,7 @@ def test_reports(many):
     assert_frame_equal(many.augment(), many.augment(OZONE))
     assert many.summary().missing["Missing"].sum() == 145
     assert "T15" in [t.get_text() for t in texts(many.plot())]
-    with pytest.raises(ValueError, match="column must be one of"):
+    with pytest.raises(ValueError, match="variable must be one of"):
         many.plot("vent")
     with pytest.warns(UserWarning, match="2 of MIPCA's 2 fits did not converge"):
         assert not sd.MIPCA(OZONE, nboot=2, maxiter=1).converged

@@ -217,3 +217,20 @@ def test_robust_errors_with_every_component_are_those_of_lm_and_glm(family, opti
 def test_multinomial_hc1_widens_hc0_by_the_share_of_coefficients():
     fit = sd.glm("Species ~ Sepal.Width", sd.data("iris"), family="multinomial")
     assert_close(fit.vcov(cov_type="HC1"), fit.vcov(cov_type="HC0") * 150 / (150 - 4))
+
+
+@pytest.mark.parametrize("fitter", [sd.glm, sd.pcr])
+@pytest.mark.parametrize(
+    ("family", "weight"),
+    [
+        (sm.families.Poisson(sm.families.links.Sqrt()), -2.0),
+        (sm.families.Gaussian(sm.families.links.InversePower()), 7.0),
+    ],
+)
+def test_an_interval_that_reaches_a_turn_of_the_link_holds_the_fit(fitter, family, weight):
+    fit, new = fitter("carb ~ wt", sd.data("mtcars"), family=family), {"wt": [weight]}
+    link = fit.predict(new, interval="confidence", type="link").iloc[0]
+    assert link["lwr"] < 0 < link["fit"]
+    mean = fit.predict(new, interval="confidence").iloc[0]
+    assert 0 <= mean["lwr"] < mean["fit"] < mean["upr"]
+    assert mean["lwr"] == 0 or mean["upr"] == np.inf

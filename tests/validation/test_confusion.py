@@ -48,7 +48,7 @@ def test_agrees_with_scikit_learn(seed, classes):
 def test_counts_may_be_sums_of_weights():
     whole, none = confusion(ACTUAL, PREDICTED), np.empty(0, dtype=bool)
     shares = Confusion(whole.table.to_numpy() / 7001, whole.table.index, 1, none, none)
-    assert_close(shares.glance().drop(columns="n"), whole.glance().drop(columns="n"), 1e-12)
+    assert_close(shares.glance().drop(columns="nobs"), whole.glance().drop(columns="nobs"), 1e-12)
 
 
 def test_every_form_of_payoffs():
@@ -123,7 +123,7 @@ def test_labels_stay_text_and_the_result_stands_alone():
     found = pickle.loads(pickle.dumps(confusion(labels, labels[::-1])))
     table = found.table
     table.iloc[:] = 0
-    assert found.glance()["n"].tolist() == [3]
+    assert found.glance()["nobs"].tolist() == [3]
     assert set(found.tidy()["class"]) == set(labels)
     assert "<script>" not in found.summary().to_html()
     assert r"\_a\&b" in found.summary().to_latex()
