@@ -7,14 +7,14 @@ import numpy as np
 
 from statdr.base.checks import counted, flag, listing, one_of, warn, whole
 from statdr.base.types import Array, Mask
-from statdr.correspondence import screening
+from statdr.correspondence.active import active_part, named, refuse_totals, without_corner
 from statdr.correspondence.counts import Counts, read_table
 from statdr.correspondence.indicators import Variables, analyse, categorical_design
 from statdr.correspondence.mixed import FAMD
 from statdr.correspondence.multiple import MCA
 from statdr.correspondence.simple import CA, Side
-from statdr.correspondence.solve import TIE, over, settled
 from statdr.correspondence.tabulate import cross_tabulate
+from statdr.correspondence.ties import TIE, over, settled
 from statdr.design import Rows, make_design
 from statdr.numerics.decompose import Decomposition, decompose_with_scores
 from statdr.numerics.matrix import Matrix
@@ -76,15 +76,15 @@ def ca(
         raise TypeError('data and weights go with a formula, as in ca("~ a + b", data).')
     else:
         table = read_table(x, subset=subset, na_action=na_action)
-    extra_rows = screening.named(suprow, table.rows, "suprow")
-    extra_columns = screening.named(supcol, table.columns, "supcol")
-    table = screening.without_corner(table, extra_rows, extra_columns)
+    extra_rows = named(suprow, table.rows, "suprow")
+    extra_columns = named(supcol, table.columns, "supcol")
+    table = without_corner(table, extra_rows, extra_columns)
     table.margins  # noqa: B018  (Checks every cell, supplementary or not.)
-    active, rows, columns = screening.active_part(table, ~extra_rows, ~extra_columns)
+    active, rows, columns = active_part(table, ~extra_rows, ~extra_columns)
     if check:
-        screening.refuse_totals(table, (rows, columns), anywhere=formula is not None)
+        refuse_totals(table, (rows, columns), anywhere=formula is not None)
         if active is not table:
-            screening.refuse_totals(active, None, anywhere=formula is not None)
+            refuse_totals(active, None, anywhere=formula is not None)
     by_row = _side(table, rows, extra_rows, columns, "row")
     by_column = _side(table, columns, extra_columns, rows, "column")
 

@@ -9,8 +9,8 @@ import pandas as pd
 from statdr.base.caching import cached_property
 from statdr.base.checks import listing
 from statdr.base.types import Array, Mask, Positions
-from statdr.correspondence.solve import settled
 from statdr.correspondence.tabulate import MOST_CODES, measurements
+from statdr.correspondence.ties import settled
 from statdr.design import Design, make_design
 from statdr.design.coding import CodedTerm
 from statdr.design.columns import as_factor, clean, spelt

@@ -10,7 +10,7 @@ import pandas as pd
 from statdr.base.caching import cached_property
 from statdr.base.checks import one_of, whole
 from statdr.base.types import Array, Mask
-from statdr.correspondence.solve import over
+from statdr.correspondence.ties import over
 from statdr.numerics.decompose import Decomposition
 from statdr.ordination import OrdinationResult, drawing
 from statdr.ordination.axes import ratio

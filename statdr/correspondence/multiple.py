@@ -10,7 +10,7 @@ from statdr.base.types import Array
 from statdr.correspondence.maps import Correspondence
 from statdr.correspondence.records import RecordMap
 from statdr.design import Rows
-from statdr.ordination.sampling import RowSampling
+from statdr.ordination.row_sampling import RowSampling
 from statdr.tables import Summary, Table, fixed
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from statdr.correspondence.indicators import Variables, cross_squares, indicator
 from statdr.correspondence.maps import JointMap
 from statdr.design import Design, Rows, apply_recipe
 from statdr.numerics.matrix import Matrix
-from statdr.ordination.sampling import RowSampling
+from statdr.ordination.row_sampling import RowSampling
 
 
 @dataclass(frozen=True, eq=False, repr=False)

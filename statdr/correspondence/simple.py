@@ -10,12 +10,13 @@ from statdr.base.checks import counted, one_of
 from statdr.base.types import Array, Mask
 from statdr.correspondence.maps import MAPS, Correspondence
 from statdr.correspondence.new_rows import is_long, new_profiles
-from statdr.correspondence.solve import over
 from statdr.correspondence.tabulate import cross_tabulate, term_levels
+from statdr.correspondence.ties import over
 from statdr.design import Rows
 from statdr.numerics.matrix import Matrix
 from statdr.ordination import drawing
-from statdr.ordination.sampling import CountSampling, Sampling
+from statdr.ordination.count_sampling import CountSampling
+from statdr.ordination.sampling import Sampling
 from statdr.ordination.tidy import with_scores
 from statdr.tables import Summary, p_values
 

@@ -14,6 +14,7 @@ from statdr.design.coding import code_terms, uncoded_terms
 from statdr.design.expression import Expression
 from statdr.design.matrix import Design
 from statdr.design.parser import FormulaError
+from statdr.design.per_row import is_column_name, row_weights, subset_rows
 from statdr.design.recipe import RESPONSE, Recipe
 from statdr.design.request import Request
 from statdr.design.rows import Rows
@@ -81,12 +82,12 @@ def make_design(
 
         return distributed_design(formula, given, weights, subset, action, response, factors)
     table = SplitTable.read(loading.as_loaded(given), name, borrow=borrow, sparse=sparse)
-    named = list(filter(frames.is_column_name, (weights, subset)))
+    named = list(filter(is_column_name, (weights, subset)))
     request = Request.read(formula, table.header, [*reserved, *named], response)
     computed = (label for source in request.computed.values() for label in columns_of(source))
     extras, block = table.pick(request.used, [*named, *computed])
-    mass = None if weights is None else frames.row_weights(weights, extras)
-    rows = Rows(extras.index, None if subset is None else frames.subset_rows(subset, extras))
+    mass = None if weights is None else row_weights(weights, extras)
+    rows = Rows(extras.index, None if subset is None else subset_rows(subset, extras))
     inputs = request.used
     if check_totals and (rows.chosen is None or len(rows.chosen) == len(extras)):
         loading.refuse_total_row(extras, inputs)

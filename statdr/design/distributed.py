@@ -24,8 +24,9 @@ from statdr.design.build import Factors, keep_rows, make_design, missing_error
 from statdr.design.coding import MAX_LEVELS
 from statdr.design.columns import is_factor
 from statdr.design.expression import Expression
-from statdr.design.fresh import apply_recipe, positional_names, wanted_columns
 from statdr.design.matrix import Design
+from statdr.design.new_rows import apply_recipe, positional_names, wanted_columns
+from statdr.design.per_row import is_column_name, row_weights, subset_rows
 from statdr.design.recipe import Recipe
 from statdr.design.request import Request, unique
 from statdr.design.rows import Rows, describe_rows
@@ -182,7 +183,7 @@ def distributed_design(
     for name, value in (("weights", weights), ("subset", subset)):
         if isinstance(value, dd.Series):
             table, value = table.assign(**{f"({name})": value}), f"({name})"
-        if value is not None and not (frames.is_column_name(value) and value in table.columns):
+        if value is not None and not (is_column_name(value) and value in table.columns):
             raise ValueError(
                 f"With Dask, {name} must name a column of the data, or be a Dask Series."
             )
@@ -247,10 +248,8 @@ def _partitions(table: Any, columns: list[Hashable], **options: Any) -> Partitio
 def _chosen(partitions: Partitions, frame: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
     """Return a partition's rows that are in the subset, and their weights."""
     if partitions.subset is not None:
-        frame = frame.take(frames.subset_rows(partitions.subset, frame))
-    return frame, None if partitions.weights is None else frames.row_weights(
-        partitions.weights, frame
-    )
+        frame = frame.take(subset_rows(partitions.subset, frame))
+    return frame, None if partitions.weights is None else row_weights(partitions.weights, frame)
 
 
 def _survey(

@@ -1,4 +1,4 @@
-"""The door: users' tables and per-row arguments come in here, and are never copied or changed."""
+"""The door: users' tables come in here, and are never copied or changed."""
 
 import itertools
 import sys
@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.checks import listing
-from statdr.base.types import Array, Mask, Positions
-from statdr.design.columns import clean, identify, is_factor, is_logical, is_plain
-from statdr.design.scope import absent
+from statdr.base.types import Mask, Positions
+from statdr.design.columns import is_plain
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.threads import parallel_map
 
@@ -193,88 +192,3 @@ def incomplete_rows(matrix: Matrix, names: Sequence[Hashable], index: pd.Index) 
     step = max(4, len(blocks) // 8)
     parallel_map(scan, [blocks[i : i + step] for i in range(0, len(blocks), step)])
     return missing if missing.any() else None
-
-
-def is_column_name(value: Any) -> bool:
-    """Tell whether a per-row argument names a column, and does not hold the values."""
-    return isinstance(value, str)
-
-
-def per_row(value: Any, frame: pd.DataFrame, name: str) -> pd.Series:
-    """Return an argument with one value a row: a column's name, an array, or a Series by label."""
-    if is_column_name(value):
-        if value not in frame.columns:
-            raise ValueError(f"{name}: {absent(value, frame)}")
-        return frame[value]
-    if isinstance(value, pd.Series) and not value.index.equals(frame.index):
-        lacking = frame.index[~frame.index.isin(value.index)]
-        if len(lacking) or not value.index.is_unique:
-            why = f"lacks {listing(lacking)}" if len(lacking) else "repeats labels"
-            raise ValueError(
-                f"{name} is a Series, which is matched to the rows by label, but its index {why}. "
-                f"To match by position pass {name}.to_numpy()."
-            )
-        return value.reindex(frame.index)
-    if np.ndim(value) != 1 or len(value) != len(frame):
-        raise ValueError(
-            f"{name} must be a column name or have one value for each of the {len(frame):,} rows, "
-            f"but its shape is {np.shape(value)}."
-        )
-    values = value.array if isinstance(value, pd.Series | pd.Index) else value
-    return pd.Series(values, index=frame.index, name=getattr(value, "name", None), copy=True)
-
-
-def row_weights(weights: Any, frame: pd.DataFrame) -> Array:
-    """Return a user's `weights` as floats, of which some may be zero or missing."""
-    values = clean(per_row(weights, frame, "weights"), "weights")
-    if is_logical(values):
-        values = np.where(values.codes < 0, np.nan, values.codes)
-    if is_factor(values):
-        raise TypeError("weights must be numbers, not categories or text.")
-    bad = (values < 0) | np.isinf(values)
-    if bad.any():
-        raise ValueError(
-            f"weights must be finite and not negative, but row {listing(frame.index[bad][:1])} "
-            f"has {values[bad][0]}."
-        )
-    return np.array(values, dtype=float)
-
-
-def group_codes(groups: pd.Series) -> Positions:
-    """Return a user's `groups` as numbers from 0. Every row needs one."""
-    codes = identify(groups)[0]
-    if np.any(codes < 0):
-        lacking = listing(groups.index[codes < 0], 3)
-        raise ValueError(f"groups is missing in row {lacking}. Give every row a group.")
-    return codes
-
-
-def subset_rows(subset: Any, frame: pd.DataFrame) -> Positions:
-    """Return the positions that `subset` picks: by True and False, by position or by label."""
-    if not is_column_name(subset):
-        if np.ndim(subset) != 1:
-            raise TypeError("subset must be a column name, or an array of logicals or positions.")
-        values = pd.Series(subset if isinstance(subset, pd.Series | pd.Index) else list(subset))
-        zero_one = len(values) == len(frame) > 2 and values.isin([0, 1]).all()
-        logical = pd.api.types.infer_dtype(values, skipna=True) == "boolean"
-        if not (logical or zero_one):
-            return _listed_rows(values, frame, by_label=isinstance(subset, pd.Index))
-    chosen = per_row(subset, frame, "subset")
-    if not chosen.dropna().isin([0, 1, False, True]).all():
-        raise TypeError(f"subset: column {subset!r} must hold True and False.")
-    return np.flatnonzero(chosen.astype(object).isin([True]))
-
-
-def _listed_rows(values: pd.Series, frame: pd.DataFrame, *, by_label: bool) -> Positions:
-    if by_label or values.dtype.kind not in "iu":
-        lacking = values[~values.isin(frame.index)]
-        if len(lacking):
-            raise ValueError(f"subset names rows that the data lacks: {listing(lacking)}.")
-        return np.flatnonzero(frame.index.isin(values))
-    positions = values.to_numpy(dtype=np.intp, copy=True)
-    outside = positions[(positions < 0) | (positions >= len(frame))]
-    if len(outside):
-        raise ValueError(
-            f"subset has position {outside[0]}, but the rows count from 0 to {len(frame) - 1}."
-        )
-    return positions

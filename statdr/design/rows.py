@@ -9,7 +9,7 @@ import pandas as pd
 from statdr.base.caching import cached_property
 from statdr.base.checks import counted
 from statdr.base.types import Positions
-from statdr.design.frames import per_row
+from statdr.design.per_row import per_row
 
 
 @dataclass(frozen=True, eq=False)

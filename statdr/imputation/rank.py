@@ -10,7 +10,8 @@ from statdr.base.checks import counted, flag, generator, number, one_of, whole
 from statdr.base.result import Result
 from statdr.base.types import Seed
 from statdr.imputation import criteria
-from statdr.imputation.layout import Incomplete, read_incomplete
+from statdr.imputation.layout import Incomplete
+from statdr.imputation.reading import read_incomplete
 from statdr.numerics.iterative import Scheme
 from statdr.tables import Summary, Table
 

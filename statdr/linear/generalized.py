@@ -76,7 +76,7 @@ class GeneralizedLinearModel(Regression):
     @cached_property
     def model(self) -> Any:
         """Statsmodels' ``GLM`` or ``MNLogit`` results, on the columns that are not aliased."""
-        from statdr.linear.models import glm_results
+        from statdr.linear.wrapping import glm_results
 
         basis = self._basis
         return glm_results(

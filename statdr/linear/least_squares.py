@@ -46,7 +46,7 @@ class LinearModel(Regression):
     @cached_property
     def model(self) -> Any:
         """Statsmodels' results, for the response less any offset on the columns not aliased."""
-        from statdr.linear.models import least_squares_results, results_from_sums
+        from statdr.linear.wrapping import least_squares_results, results_from_sums
 
         basis = self._basis
         back = basis.back[basis.reported]

@@ -9,7 +9,7 @@ import pandas as pd
 from statdr.base.checks import listing, one_of
 from statdr.base.types import Array
 from statdr.design import Design
-from statdr.design.frames import group_codes
+from statdr.design.per_row import group_codes
 from statdr.linear.families import Family
 from statdr.linear.outcome import Outcome
 

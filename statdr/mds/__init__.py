@@ -3,10 +3,10 @@
 from statdr.mds.classical import ClassicalMDS, cmdscale
 from statdr.mds.curve import principal_curve
 from statdr.mds.curve_result import PrincipalCurve
-from statdr.mds.iterative import isoMDS, sammon
 from statdr.mds.measure import dist
 from statdr.mds.rotation import Procrustes, procrustes
-from statdr.mds.stress import StressMDS
+from statdr.mds.stress import isoMDS, sammon
+from statdr.mds.stress_result import StressMDS
 
 __all__ = [
     "ClassicalMDS",

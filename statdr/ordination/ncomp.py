@@ -8,7 +8,8 @@ from statdr.base.types import Array
 from statdr.numerics.decompose import Decomposition
 from statdr.numerics.threads import parallel_map
 from statdr.ordination.axes import ratio
-from statdr.ordination.sampling import RowSampling, Sampling
+from statdr.ordination.row_sampling import RowSampling
+from statdr.ordination.sampling import Sampling
 
 
 def leading(passes: np.ndarray) -> int:

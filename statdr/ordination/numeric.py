@@ -13,7 +13,7 @@ from statdr.ordination import drawing
 from statdr.ordination.axes import ratio
 from statdr.ordination.components import side
 from statdr.ordination.result import OrdinationResult
-from statdr.ordination.sampling import RowSampling
+from statdr.ordination.row_sampling import RowSampling
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

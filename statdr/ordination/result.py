@@ -11,7 +11,7 @@ from statdr.base.types import Seed
 from statdr.ordination import drawing, ncomp
 from statdr.ordination.bootstrap import Bootstrap, bootstrap
 from statdr.ordination.components import Components
-from statdr.ordination.sampling import RowSampling
+from statdr.ordination.row_sampling import RowSampling
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,7 +14,7 @@ from statdr.design.frames import as_frame
 from statdr.design.scope import absent
 from statdr.numerics.moments import is_constant
 from statdr.ordination.axes import Ordination, ratio
-from statdr.ordination.sampling import RowSampling
+from statdr.ordination.row_sampling import RowSampling
 from statdr.ordination.tidy import long_form
 from statdr.tables import Summary, Table, fixed
 

@@ -6,7 +6,7 @@ from statdr.base.types import Array
 from statdr.numerics.decompose import Decomposition
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.threads import parallel_map
-from statdr.ordination.sampling import RowSampling
+from statdr.ordination.row_sampling import RowSampling
 
 
 def distances(found: Decomposition, matrix: Matrix) -> tuple[Array, Array]:

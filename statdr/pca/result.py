@@ -15,7 +15,7 @@ from statdr.numerics.moments import sample_size
 from statdr.ordination import NumericResult, drawing
 from statdr.ordination.axes import axis_names
 from statdr.ordination.biplot import HasBiplot, Plane
-from statdr.ordination.sampling import CovarianceSampling, RowSampling
+from statdr.ordination.row_sampling import CovarianceSampling, RowSampling
 from statdr.pca.outliers import Outliers, outliers
 from statdr.pca.rotated import RotatedPCA, rotate
 from statdr.tables import Summary, Table, fixed, significant

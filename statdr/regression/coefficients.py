@@ -10,14 +10,14 @@ from statdr.base.caching import cached_property
 from statdr.base.checks import flag, generator, whole
 from statdr.base.types import Array, Seed
 from statdr.regression import inference
-from statdr.regression.components import Components
+from statdr.regression.components import RegressionComponents
 from statdr.tables.inference import as_ratios, inference_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Coefficients(Components):
+class Coefficients(RegressionComponents):
     """The coefficients of a regression on components."""
 
     @property

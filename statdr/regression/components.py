@@ -14,15 +14,15 @@ from statdr.numerics.moments import sample_size
 from statdr.ordination import drawing
 from statdr.ordination.biplot import HasBiplot, Plane
 from statdr.ordination.signs import Signed
+from statdr.regression.held_out import Validation
 from statdr.regression.models import Models
-from statdr.regression.validation import Validation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Components(Signed, HasBiplot):
+class RegressionComponents(Signed, HasBiplot):
     """The components of a regression: their loadings, scores, signs and plots."""
 
     ncomp: int

@@ -3,7 +3,7 @@
 from typing import Any
 
 from statdr.base.types import Seed
-from statdr.regression.request import Request
+from statdr.regression.arguments import Arguments
 from statdr.regression.result import ComponentRegression
 
 
@@ -84,7 +84,7 @@ def pcr(
     >>> heart.ncomp, heart.validation.loc[heart.ncomp, ["error", "auc"]].round(2).tolist()
     (1, [0.19, 0.89])
     """
-    return Request(**locals(), partial=False).fit()
+    return Arguments(**locals(), partial=False).fit()
 
 
 def plsr(
@@ -131,4 +131,4 @@ def plsr(
     >>> fit.vip().idxmax()
     'CRBI'
     """
-    return Request(**locals(), partial=True).fit()
+    return Arguments(**locals(), partial=True).fit()

@@ -8,9 +8,9 @@ import numpy as np
 from statdr.base.checks import one_of
 from statdr.base.types import Array
 from statdr.design import Design
-from statdr.design.frames import group_codes
+from statdr.design.per_row import group_codes
 from statdr.linear.robust import read_cov_type
-from statdr.regression.models import Models, Refits, regressors, stacked
+from statdr.regression.models import Estimates, Models, regressors, stacked
 
 
 def choose_method(models: Models, size: int, method: str | None, robust: bool = False) -> str:
@@ -114,5 +114,5 @@ def predictor_variance(models: Models, design: Design, size: int) -> tuple[Array
     return variance / len(repeats), models.segments.count - 1
 
 
-def _without_each_fold(models: Models, size: int) -> list[Refits]:
+def _without_each_fold(models: Models, size: int) -> list[Estimates]:
     return models.remembered(("jackknife", size), lambda: models.without_each_fold(size))

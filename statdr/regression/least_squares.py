@@ -17,9 +17,9 @@ from statdr.linear.robust import Sandwich
 from statdr.numerics.crossval import Folds, Split, residual_sums, tally
 from statdr.numerics.implicit import ImplicitFolds
 from statdr.numerics.moments import Moments, Root, group_moments
-from statdr.regression.models import Models, Refits, regressors, stacked
+from statdr.regression.held_out import Validation, pooled
+from statdr.regression.models import Estimates, Models, regressors, stacked
 from statdr.regression.problem import Problem
-from statdr.regression.validation import Validation, pooled
 
 
 class LeastSquares(Models):
@@ -58,7 +58,7 @@ class LeastSquares(Models):
 
     def results(self, size: int, cov_type: str = "nonrobust", **cov_kwds: Any) -> list[Any]:
         """Return statsmodels' results on the scores, one for each response."""
-        from statdr.linear.models import least_squares_results, results_from_sums
+        from statdr.linear.wrapping import least_squares_results, results_from_sums
 
         problem, root = self.problem, np.diag(self._squares(size) ** -0.5)
         if not problem.design.in_memory:
@@ -102,11 +102,11 @@ class LeastSquares(Models):
             for y, slopes in zip(problem.y.T, self.on_scores(size).T, strict=True)
         ]
 
-    def refit(self, problem: Problem, size: int) -> Refits:
+    def refit(self, problem: Problem, size: int) -> Estimates:
         """Find the components and the coefficients afresh, on other rows."""
         return self._refit(problem.moments(), size)
 
-    def without_each_fold(self, size: int) -> list[Refits]:
+    def without_each_fold(self, size: int) -> list[Estimates]:
         """Refit without each fold, in each repeat. Terms are not relearnt, so they compare."""
         return [
             stacked(folds.map(lambda split: self._refit(split[0], size), self.problem.watch))
@@ -155,7 +155,7 @@ class LeastSquares(Models):
         slopes = self.path.coefficients(self.sizes)
         return residual_sums(self.path, slopes, self.total, rows)[1] / rows.weight
 
-    def _refit(self, moments: Moments, size: int) -> Refits:
+    def _refit(self, moments: Moments, size: int) -> Estimates:
         path = self.problem.fit(moments, size)
         return path.in_units(path.on_scores(size)), path.scale
 

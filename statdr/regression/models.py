@@ -19,12 +19,12 @@ from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import Moments, sample_size
 from statdr.numerics.paths import Path
 from statdr.ordination.axes import axis_names
+from statdr.regression.held_out import Validation
 from statdr.regression.problem import Problem
 from statdr.regression.segments import Segments
-from statdr.regression.validation import Validation
 
 T = TypeVar("T")
-Refits = tuple[Array, Array]
+Estimates = tuple[Array, Array]
 """The coefficients of each refit (refits by terms by equations), and its predictors' scales."""
 
 
@@ -72,7 +72,7 @@ class Models(ABC):
         """Return what the robust covariances of `on_scores` need, one for each response."""
 
     @abstractmethod
-    def refit(self, problem: Problem, size: int) -> Refits:
+    def refit(self, problem: Problem, size: int) -> Estimates:
         """Find the components and the coefficients afresh, on other rows."""
 
     @abstractmethod
@@ -95,7 +95,7 @@ class Models(ABC):
         """Say what is wrong with a model, if anything."""
         return None
 
-    def without_each_fold(self, size: int) -> list[Refits]:
+    def without_each_fold(self, size: int) -> list[Estimates]:
         """Refit without each fold, in each repeat. Terms are not relearnt, so they compare."""
         problem, found = self.problem, []
         for partition in self.segments.unstratified.partitions:
@@ -178,7 +178,7 @@ def regressors(path: Path, matrix: Matrix, size: int) -> Array:
     return x
 
 
-def stacked(refits: list[Refits]) -> Refits:
+def stacked(refits: list[Estimates]) -> Estimates:
     """Join single refits, or batches of them."""
     coefficients = np.concatenate([one.reshape(-1, *one.shape[-2:]) for one, _ in refits])
     return coefficients, np.vstack([scale for _, scale in refits])

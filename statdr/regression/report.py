@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.checks import counted
+from statdr.regression.held_out import Validation
 from statdr.regression.least_squares import LeastSquares
 from statdr.regression.measures import TITLES
 from statdr.regression.models import Models
-from statdr.regression.validation import Validation
 from statdr.tables import Table, coefficient_table, fixed, significant
 
 MOST = 30

@@ -18,8 +18,8 @@ from statdr.linear.outcome import likeliest
 from statdr.ordination import drawing
 from statdr.regression import inference, report
 from statdr.regression.coefficients import Coefficients
+from statdr.regression.generalized import Generalized
 from statdr.regression.least_squares import LeastSquares
-from statdr.regression.likelihood import Likelihood
 from statdr.regression.selection import Selection
 from statdr.tables import Summary
 from statdr.tables.inference import margin_of
@@ -57,7 +57,7 @@ class ComponentRegression(Coefficients, Selection):
     def iterations(self) -> int:
         """The steps of Fisher scoring; 0 for least squares."""
         models = self._models
-        return models.solution(self.ncomp).iterations if isinstance(models, Likelihood) else 0
+        return models.solution(self.ncomp).iterations if isinstance(models, Generalized) else 0
 
     @cached_property
     def fitted(self) -> Any:

@@ -8,15 +8,15 @@ import pandas as pd
 from statdr.base.checks import one_of
 from statdr.base.types import Positions
 from statdr.design import apply_recipe
-from statdr.regression.components import Components
+from statdr.regression.components import RegressionComponents
+from statdr.regression.held_out import Validation, pooled
 from statdr.regression.measures import TITLES, measures_of
-from statdr.regression.validation import Validation, pooled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Selection(Components):
+class Selection(RegressionComponents):
     """The errors of a regression on components, for every size."""
 
     @property

@@ -13,7 +13,8 @@ from statdr.base.types import Array
 from statdr.design import Recipe, Rows, apply_recipe
 from statdr.design.frames import as_frame, as_rows
 from statdr.validation.calibration import Correction
-from statdr.validation.learners import Learner, Output
+from statdr.validation.learners import Learner
+from statdr.validation.output import Output
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,18 +13,13 @@ from statdr.base.progress import track
 from statdr.base.types import Positions, Seed
 from statdr.design import Design, make_design
 from statdr.design.columns import spelt
-from statdr.design.frames import is_column_name
+from statdr.design.per_row import is_column_name
 from statdr.numerics.threads import serial_blas
 from statdr.sampling.folds import partitions
 from statdr.validation.calibration import Correction
-from statdr.validation.learners import (
-    FormulaLearner,
-    Learner,
-    Output,
-    has_binomial_family,
-    read_learner,
-)
+from statdr.validation.learners import FormulaLearner, Learner, has_binomial_family, read_learner
 from statdr.validation.metrics import HeldOut
+from statdr.validation.output import Output
 from statdr.validation.procedure import Final, Procedure, fills_missing, read_steps
 from statdr.validation.rebalancing import Rebalance
 from statdr.validation.result import About, CrossValidation

@@ -5,15 +5,23 @@ import keyword
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from statdr.base.caching import cached_property
 from statdr.base.checks import listing
-from statdr.base.types import Array, Positions
-from statdr.design.columns import is_factor, level_text
+from statdr.base.types import Array
+from statdr.design.columns import is_factor
+from statdr.validation.output import (
+    Output,
+    as_predictions,
+    by_class,
+    class_codes,
+    from_scores,
+    shape_error,
+)
 from statdr.validation.task import constant_columns
 
 _OFFSET = "(offset)"
@@ -25,18 +33,6 @@ _PREDICT_LIKELIEST = {
     "RandomForestClassifier",
 }
 """scikit-learn's classifiers whose ``predict`` would only repeat the work of ``predict_proba``."""
-
-
-class Output(NamedTuple):
-    """Predictions for some rows.
-
-    `point` holds numbers, or the codes of classes. `scores` has a column for each class, and is
-    None in regression and for a classifier that gives labels only.
-    """
-
-    point: np.ndarray
-    scores: Array | None = None
-    probabilities: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,21 +107,21 @@ class FormulaLearner:
     def predict(self, model: Any, newdata: Any, classes: pd.Index | None) -> Output:
         """Read the model's predictions as numbers, probabilities or labels."""
         if classes is None:
-            return Output(_numbers(model.predict(newdata), len(newdata)))
+            return Output(as_predictions(model.predict(newdata), len(newdata)))
         found = getattr(model, "predict_proba", model.predict)(newdata)
         if np.ndim(found) == 2 and np.shape(found)[1] > 1:
             labels = getattr(found, "columns", getattr(model, "classes_", classes))
             if isinstance(labels, pd.RangeIndex) and len(labels) == len(classes):
                 labels = classes
-            return _from_scores(_by_class(found, labels, classes), probabilities=True)
+            return from_scores(by_class(found, labels, classes), probabilities=True)
         values = np.ravel(found)
         if len(values) != len(newdata):
-            raise _shape_error(found, len(newdata))
+            raise shape_error(found, len(newdata))
         numbered = classes.dtype.kind in "fi" and set(classes) != {0, 1}
         if values.dtype.kind != "f" or (
             numbered and not hasattr(model, "family") and np.isin(values, classes).all()
         ):
-            return Output(_codes(values, classes))
+            return Output(class_codes(values, classes))
         if _models_first_level(model, classes):
             values = 1 - values
         linear = _family_name(getattr(model, "family", None)) == "gaussian"
@@ -135,7 +131,7 @@ class FormulaLearner:
                 "probabilities for each class, or the probability of the second of two. It gave "
                 f"numbers from {values.min():.3g} to {values.max():.3g}."
             )
-        return _from_scores(np.column_stack([1 - values, values]), probabilities=not linear)
+        return from_scores(np.column_stack([1 - values, values]), probabilities=not linear)
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,23 +197,23 @@ class EstimatorLearner:
     def predict(self, model: Any, newdata: Any, classes: pd.Index | None) -> Output:
         """Return the estimator's own decisions, and its probabilities or scores if it has any."""
         if classes is None or self._kind == "regressor":
-            values = _numbers(model.predict(newdata), len(newdata))
+            values = as_predictions(model.predict(newdata), len(newdata))
             if classes is None:
                 return Output(values)
-            return _from_scores(np.column_stack([1 - values, values]), probabilities=False)
+            return from_scores(np.column_stack([1 - values, values]), probabilities=False)
         labels = getattr(model, "classes_", np.sort(_labels(classes)))
         scores, probabilities = None, hasattr(model, "predict_proba")
         if probabilities:
-            scores = _by_class(model.predict_proba(newdata), labels, classes)
+            scores = by_class(model.predict_proba(newdata), labels, classes)
             if self.name in _PREDICT_LIKELIEST and type(model).__module__.startswith("sklearn."):
-                order = _codes(labels, classes)
+                order = class_codes(labels, classes)
                 return Output(order[scores[:, order].argmax(axis=1)], scores, True)
         elif hasattr(model, "decision_function"):
             margins = np.asarray(model.decision_function(newdata))
             margins = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
             if getattr(model, "decision_function_shape", "") != "ovo" or len(labels) == 2:
-                scores = _by_class(margins, labels, classes, absent=margins.min() - 1)
-        return Output(_codes(np.ravel(model.predict(newdata)), classes), scores, probabilities)
+                scores = by_class(margins, labels, classes, absent=margins.min() - 1)
+        return Output(class_codes(np.ravel(model.predict(newdata)), classes), scores, probabilities)
 
 
 Learner = FormulaLearner | EstimatorLearner
@@ -282,48 +278,3 @@ def _term(name: Hashable) -> str:
 def _labels(classes: pd.Index) -> np.ndarray:
     """Return the classes as scikit-learn accepts them."""
     return classes.to_numpy() if classes.dtype.kind in "bi" else np.array([*map(str, classes)])
-
-
-def _codes(labels: Any, classes: pd.Index) -> Positions:
-    """Find labels among the classes by their spelling. Failing that, 0, 1... count the classes."""
-    found, seen = pd.factorize(np.asarray(labels), use_na_sentinel=False)
-    seen = seen.tolist()
-    place = {level_text(level): i for i, level in enumerate(classes)}
-    place |= {str(level): i for i, level in enumerate(classes)}
-    codes = [place.get(str(label), place.get(level_text(label), -1)) for label in seen]
-    if -1 in codes:
-        numbered = classes.dtype.kind not in "fi" or set(classes) == {0, 1}
-        if not (numbered and set(seen) <= set(range(len(classes)))):
-            raise ValueError(
-                f"The model predicted {seen[codes.index(-1)]!r}, which is not among the classes "
-                f"{listing(classes, 10)}."
-            )
-        codes = seen
-    return np.array(codes, dtype=np.intp)[found]
-
-
-def _by_class(scores: Any, labels: Any, classes: pd.Index, absent: float = 0.0) -> Array:
-    """Put columns of scores in the order of the classes, of which the model may lack some."""
-    if np.ndim(scores) != 2 or np.shape(scores)[1] != len(labels):
-        raise ValueError(f"The model's scores have shape {np.shape(scores)}: give one a class.")
-    ordered = np.full((len(scores), len(classes)), absent)
-    ordered[:, _codes(labels, classes)] = scores
-    return ordered
-
-
-def _from_scores(scores: Array, *, probabilities: bool) -> Output:
-    return Output(scores.argmax(axis=1), scores, probabilities)
-
-
-def _numbers(found: Any, n: int) -> Array:
-    if np.size(found) != n or np.asarray(found).dtype.kind not in "fiub":
-        raise _shape_error(found, n)
-    return np.array(found, dtype=float).ravel()
-
-
-def _shape_error(found: Any, n: int) -> ValueError:
-    return ValueError(
-        f"predict must give one number for each of the {n:,} rows, and gave a "
-        f"{type(found).__name__} of shape {np.shape(found)}. If the response holds classes, write "
-        "it as factor(y)."
-    )

@@ -9,7 +9,7 @@ from statdr.base.types import Array, Positions
 from statdr.numerics.moments import EPS
 from statdr.numerics.ranks import auc
 from statdr.validation.confusion import Confusion, defined_mean
-from statdr.validation.learners import Output
+from statdr.validation.output import Output
 
 _RATES = "sensitivity specificity precision npv f1 balanced_accuracy kappa"
 

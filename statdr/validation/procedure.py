@@ -16,7 +16,8 @@ from statdr.design import Design
 from statdr.sampling.folds import partitions
 from statdr.validation.calibration import fit_correction, odds_shift
 from statdr.validation.chain import Chain, transformed
-from statdr.validation.learners import FormulaLearner, Learner, Output, fresh
+from statdr.validation.learners import FormulaLearner, Learner, fresh
+from statdr.validation.output import Output
 from statdr.validation.task import Task, factor_columns
 
 INNER_FOLDS = 3

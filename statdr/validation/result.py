@@ -16,9 +16,9 @@ from statdr.tables import Summary, Table, fixed, significant
 from statdr.validation.calibration import Correction
 from statdr.validation.chain import Chain, labelled
 from statdr.validation.confusion import Confusion, confusion
-from statdr.validation.learners import Output
 from statdr.validation.metrics import HeldOut
 from statdr.validation.outcomes import position
+from statdr.validation.output import Output
 from statdr.validation.procedure import INNER_FOLDS, Final
 from statdr.validation.roc import Roc, roc
 

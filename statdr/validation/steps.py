@@ -10,7 +10,8 @@ import pandas as pd
 from statdr.base.checks import count_or_share, counted, flag, listing, suggestion
 from statdr.base.result import Result
 from statdr.base.types import Array, Positions
-from statdr.design.frames import as_frame, per_row, row_weights
+from statdr.design.frames import as_frame
+from statdr.design.per_row import per_row, row_weights
 from statdr.numerics.decompose import Decomposition, decompose
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import EPS, is_constant, sample_size
@@ -74,7 +75,7 @@ def impute(ncp: int | str = "cv", **options: Any) -> "Impute":
     return Impute({"ncp": ncp, **options})
 
 
-def components(ncomp: int | float, *, scale: bool = False) -> "Components":
+def components(ncomp: int | float, *, scale: bool = False) -> "Reduce":
     """Make a step that replaces the columns by their first principal components.
 
     Parameters
@@ -87,7 +88,7 @@ def components(ncomp: int | float, *, scale: bool = False) -> "Components":
 
     Returns
     -------
-    Components
+    Reduce
 
     Examples
     --------
@@ -96,7 +97,7 @@ def components(ncomp: int | float, *, scale: bool = False) -> "Components":
     >>> step.transform(arrests).loc["Alabama"].round(3).tolist()
     [0.976, 1.122]
     """
-    return Components(count_or_share("ncomp", ncomp), flag("scale", scale))
+    return Reduce(count_or_share("ncomp", ncomp), flag("scale", scale))
 
 
 @dataclass(frozen=True, repr=False)
@@ -178,13 +179,13 @@ class Imputer(Result):
 
 
 @dataclass(frozen=True, repr=False)
-class Components:
+class Reduce:
     """The step that `components` makes."""
 
     ncomp: int | float
     scale: bool
 
-    def fit(self, X: Any, y: Any = None, *, weights: Any = None) -> "Projection":
+    def fit(self, X: Any, y: Any = None, *, weights: Any = None) -> "Reduced":
         """Find the principal components of `X`."""
         X = as_frame(X, "X", borrow=True)
         (n, p), mass = X.shape, _weights(weights, X)
@@ -207,14 +208,14 @@ class Components:
         if self.ncomp < 1:
             shares = np.cumsum(found.variances) / found.total
             count = min(count, int(np.searchsorted(shares, self.ncomp - 1e-12)) + 1)
-        return Projection(X.columns, found.first(count))
+        return Reduced(X.columns, found.first(count))
 
     def __repr__(self) -> str:
         return f"components({self.ncomp}{', scale=True' * self.scale})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Projection(Result):
+class Reduced(Result):
     """A fitted `components`."""
 
     _columns: pd.Index

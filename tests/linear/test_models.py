@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
-from statdr.linear import models
+from statdr.linear import wrapping
 from statdr.linear.families import read_family
 from statdr.linear.irls import dispersion, fit_glm
 from statdr.linear.outcome import Outcome
@@ -34,9 +34,9 @@ def test_least_squares_results(weights):
     theirs = (sm.OLS(Y, X) if weights is None else sm.WLS(Y, X, weights)).fit()
     root = np.linalg.cholesky(theirs.normalized_cov_params)
     shared = "params bse pvalues nobs rsquared rsquared_adj fvalue llf aic bic condition_number"
-    ours = models.least_squares_results(Y, X, weights, theirs.params.to_numpy(), root)
+    ours = wrapping.least_squares_results(Y, X, weights, theirs.params.to_numpy(), root)
     same(ours, theirs, shared + " HC3_se resid")
-    bare = models.results_from_sums(
+    bare = wrapping.results_from_sums(
         theirs.params,
         root,
         response="y",
@@ -71,7 +71,9 @@ def test_glm_results(family, y, cov_type):
     family, outcome = read_family(family), Outcome(y, W, offset)
     solution = fit_glm(family, X.to_numpy(), outcome)
     scale = dispersion(family, outcome, solution)
-    ours = models.glm_results(family, outcome, X, solution, scale, response="y", cov_type=cov_type)
+    ours = wrapping.glm_results(
+        family, outcome, X, solution, scale, response="y", cov_type=cov_type
+    )
     same(ours, theirs, "params bse deviance null_deviance llf df_resid fittedvalues", 1e-6)
     assert solution.complaint is None
     assert fit_glm(family, X.to_numpy(), outcome, solution.coefficients).iterations == 1
@@ -84,7 +86,7 @@ def test_multinomial_results(cov_type):
     family = read_family("multinomial")
     outcome = Outcome(np.eye(3)[codes], np.ones(N), classes=pd.Index(["z", "y", "x"]))
     solution = fit_glm(family, X.to_numpy(), outcome)
-    ours = models.glm_results(family, outcome, X, solution, 1, response="y", cov_type=cov_type)
+    ours = wrapping.glm_results(family, outcome, X, solution, 1, response="y", cov_type=cov_type)
     same(ours, theirs, "params bse llf llnull aic df_resid")
     assert_allclose(ours.predict(X), family.mean(solution.eta))
 

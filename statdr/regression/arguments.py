@@ -12,8 +12,8 @@ from statdr.design import Design, make_design
 from statdr.linear.families import Family, read_family
 from statdr.linear.outcome import read_outcome
 from statdr.numerics.decompose import are_few
+from statdr.regression.generalized import Generalized
 from statdr.regression.least_squares import LeastSquares
-from statdr.regression.likelihood import Likelihood
 from statdr.regression.measures import measures_of
 from statdr.regression.models import Models
 from statdr.regression.problem import Problem
@@ -25,7 +25,7 @@ SPARE = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class Arguments:
     """The user's arguments, unchecked, and whether they went to ``plsr``."""
 
     formula: str
@@ -167,7 +167,7 @@ class Request:
             path = problem.full_path(total, count)
         else:  # A column may be constant in a sample by chance.
             path = problem.fit(total, count).real()
-        rank, kind = len(path.squares), LeastSquares if gaussian else Likelihood
+        rank, kind = len(path.squares), LeastSquares if gaussian else Generalized
         models = kind(problem, segments, total, path, min(rank, limit), folds)
         if isinstance(asked, float):
             shares = np.cumsum(models.explained) / path.total

@@ -13,13 +13,13 @@ from statdr.linear.irls import Solution, dispersion, fit_glm
 from statdr.linear.outcome import Outcome, read_outcome
 from statdr.linear.robust import Sandwich
 from statdr.numerics.threads import in_lanes
+from statdr.regression.held_out import Validation
 from statdr.regression.measures import measure
-from statdr.regression.models import Models, Refits, regressors
+from statdr.regression.models import Estimates, Models, regressors
 from statdr.regression.problem import Problem
-from statdr.regression.validation import Validation
 
 
-class Likelihood(Models):
+class Generalized(Models):
     """Maximum likelihood on the scores. Each size is a fit of its own, made on first use."""
 
     @property
@@ -61,7 +61,7 @@ class Likelihood(Models):
 
     def results(self, size: int, cov_type: str = "nonrobust", **cov_kwds: Any) -> list[Any]:
         """Return statsmodels' results on the scores."""
-        from statdr.linear.models import glm_results
+        from statdr.linear.wrapping import glm_results
 
         family, outcome, solution = self.problem.family, self.outcome, self.solution(size)
         response = self.problem.design.recipe.required_response
@@ -77,7 +77,7 @@ class Likelihood(Models):
             Sandwich(problem.design, problem.family, self.outcome, x, solution.eta, root, False)
         ]
 
-    def refit(self, problem: Problem, size: int) -> Refits:
+    def refit(self, problem: Problem, size: int) -> Estimates:
         """Find the components and the coefficients afresh, on other rows."""
         path = problem.fit(problem.moments(), size).real()
         x = regressors(path, problem.predictors, size)
