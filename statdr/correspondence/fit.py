@@ -14,9 +14,10 @@ from statdr.correspondence.mixed import FAMD
 from statdr.correspondence.multiple import MCA
 from statdr.correspondence.simple import CA, Side
 from statdr.correspondence.tabulate import cross_tabulate
-from statdr.correspondence.ties import TIE, over, settled
+from statdr.correspondence.ties import TIE, settled
 from statdr.design import Rows, make_design
 from statdr.numerics.decompose import Decomposition, decompose_with_scores
+from statdr.numerics.division import ratio_or_zero
 from statdr.numerics.matrix import Matrix
 from statdr.ordination import Ordination
 from statdr.ordination.axes import axis_names
@@ -134,7 +135,9 @@ def _decompose_table(
     flipped = table.transposed()
     others = flipped.profiles()
     found = _decompose_table(flipped, others, nd)[0]
-    vectors = over(found.project(others), np.sqrt(found.variances)) * np.sqrt(columns)[:, None]
+    vectors = (
+        ratio_or_zero(found.project(others), np.sqrt(found.variances)) * np.sqrt(columns)[:, None]
+    )
     inertias = columns * others.row_squares(found.center, found.scale)
     return Decomposition(columns, np.sqrt(columns), found.variances, vectors, inertias), None
 

@@ -10,10 +10,9 @@ import pandas as pd
 from statdr.base.caching import cached_property
 from statdr.base.checks import one_of, whole
 from statdr.base.types import Array, Mask
-from statdr.correspondence.ties import over
 from statdr.numerics.decompose import Decomposition
+from statdr.numerics.division import ratio, ratio_or_zero
 from statdr.ordination import OrdinationResult, drawing
-from statdr.ordination.axes import ratio
 from statdr.ordination.components import side
 from statdr.tables import Summary, Table, fixed, significant
 
@@ -223,7 +222,7 @@ class Correspondence(JointMap):
         axes = self._ordination
         if which == "columns":
             return self._loadings(axes.found)
-        return over(axes.scores, self._singular("rows"))
+        return ratio_or_zero(axes.scores, self._singular("rows"))
 
     def _mass(self, which: str) -> Array:
         axes = self._ordination

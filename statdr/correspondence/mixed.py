@@ -10,8 +10,8 @@ from statdr.base.caching import cached_property
 from statdr.base.checks import counted, whole
 from statdr.base.types import Array
 from statdr.correspondence.records import RecordMap
+from statdr.numerics.division import ratio
 from statdr.ordination import NumericResult
-from statdr.ordination.axes import ratio
 from statdr.ordination.components import side
 from statdr.tables import Summary, Table, fixed
 

@@ -11,8 +11,8 @@ from statdr.base.types import Array, Mask
 from statdr.correspondence.maps import MAPS, Correspondence
 from statdr.correspondence.new_rows import is_long, new_profiles
 from statdr.correspondence.tabulate import cross_tabulate, term_levels
-from statdr.correspondence.ties import over
 from statdr.design import Rows
+from statdr.numerics.division import ratio_or_zero
 from statdr.numerics.matrix import Matrix
 from statdr.ordination import drawing
 from statdr.ordination.count_sampling import CountSampling
@@ -126,7 +126,7 @@ class CA(Correspondence):
             raise ValueError(f'A new row has no mass, which {map!r} needs. Use "colprincipal".')
         labels, profiles = self._new_rows(rows)
         axes, sv = self._ordination, self._singular("rows")
-        return labels.label(over(axes.found.project(profiles), sv) * sv**power, axes.axes)
+        return labels.label(ratio_or_zero(axes.found.project(profiles), sv) * sv**power, axes.axes)
 
     def augment(self, data: Any = None) -> pd.DataFrame:
         """Add principal coordinates to a table, as the columns ``.fittedDim1``, ``.fittedDim2``...
@@ -210,7 +210,7 @@ class CA(Correspondence):
             return own
         other = "columns" if which == "rows" else "rows"
         principal = side.profiles.product(super()._standard(other), super()._mass(other))
-        return side.merge(own, over(principal, self._singular(which)))
+        return side.merge(own, ratio_or_zero(principal, self._singular(which)))
 
     def _mass(self, which: str) -> Array:
         return self._side(which).merge(super()._mass(which), np.nan)

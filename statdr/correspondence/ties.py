@@ -7,6 +7,7 @@ import numpy as np
 from statdr.base.types import Array
 from statdr.numerics.decompose import Decomposition
 from statdr.numerics.eigen import signs
+from statdr.numerics.gram_schmidt import independent_rows
 
 NULL = 1e-26
 """Inertias have no units, and those below this are rounding."""
@@ -34,18 +35,4 @@ def settled(found: Decomposition) -> Decomposition:
 
 def _echelon(vectors: Array) -> Array:
     """Return the orthonormal basis of the same space whose kth vector faces the kth free row."""
-    size = vectors.shape[1]
-    turn, used = np.zeros((size, size)), 0
-    for row in vectors:
-        for _ in range(2):
-            row = row - (turn[:used] @ row) @ turn[:used]
-        if (length := np.linalg.norm(row)) > 1e-6:
-            turn[used], used = row / length, used + 1
-            if used == size:
-                break
-    return vectors @ turn.T
-
-
-def over(part: Array, whole: Array) -> Array:
-    """Divide, giving zero where `whole` is zero."""
-    return part / np.where(whole > 0, whole, np.inf)
+    return vectors @ independent_rows(vectors, 1e-6)[1].T

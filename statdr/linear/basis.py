@@ -12,6 +12,7 @@ import numpy as np
 
 from statdr.base.caching import cached_property
 from statdr.base.types import Array, Mask, Positions
+from statdr.numerics.gram_schmidt import independent_rows
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import EPS, Moments
 from statdr.numerics.threads import parallel_map
@@ -126,7 +127,7 @@ def find_basis(
     kept: Positions = np.arange(width)
     dropped = kept[:0]
     if len(triangle) < width or np.any(np.abs(np.diagonal(triangle)[:width]) <= floors):
-        kept = _independent(root[:, :width], floors)
+        kept = independent_rows(np.ascontiguousarray(root[:, :width].T), floors)[0]
         dropped = np.setdiff1d(np.arange(width), kept)
         order = np.r_[kept, dropped, width : root.shape[1]]
         triangle = np.linalg.qr(root[:, order], mode="r")
@@ -163,19 +164,3 @@ def find_basis(
         span = np.linalg.qr(np.vstack([np.eye(tied.sum()), aliases[tied].T]))[0]
         back[rows] = span @ (span.T @ back[rows])
     return basis, effects, residual
-
-
-def _independent(root: Array, floors: Array) -> Positions:
-    """Return the columns that earlier ones do not explain, by Gram-Schmidt done twice."""
-    found = np.empty((min(root.shape), len(root)))
-    kept: list[int] = []
-    for j, column in enumerate(np.ascontiguousarray(root.T)):
-        if len(kept) == len(found):
-            break
-        span = found[: len(kept)]
-        for _ in range(2):
-            column = column - (span @ column) @ span
-        if (length := np.linalg.norm(column)) > floors[j]:
-            found[len(kept)] = column / length
-            kept.append(j)
-    return np.array(kept, dtype=int)

@@ -12,6 +12,7 @@ from statdr.design import Design
 from statdr.design.columns import is_factor
 from statdr.design.response import numeric_response
 from statdr.linear.families import Family
+from statdr.numerics.division import ratio_or_zero
 
 MAX_CLASSES = 200
 
@@ -56,7 +57,7 @@ class Outcome:
             squares = family.deviances(self.y, eta).clip(0)
         else:
             score, curvature = family.derivatives(self.y, eta)
-            working = score / np.where(curvature > 0, curvature, np.inf)
+            working = ratio_or_zero(score, curvature)
             if type == "working":
                 return working
             squares = working * score

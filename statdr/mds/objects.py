@@ -12,6 +12,7 @@ from statdr.design import Rows
 from statdr.mds.given import read_distances, read_new_distances
 from statdr.mds.measure import Measure, describe_undefined, learn_measure
 from statdr.numerics.classical import Squares, square
+from statdr.numerics.division import ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +104,7 @@ class Objects:
         if not undefined.any():
             return squares
         known = (~undefined).sum(axis=1)
-        means = np.nansum(squares, axis=1) / np.where(known, known, np.nan)
+        means = ratio(np.nansum(squares, axis=1), known)
         own, half = self._spread or (np.zeros(len(self.rows)), 0.0)
         return np.where(undefined, np.maximum(means - half, 0)[:, None] + own, squares)
 

@@ -9,6 +9,7 @@ from statdr.base.caching import cached_property
 from statdr.base.types import Array
 from statdr.design import Design, Rows
 from statdr.numerics.decompose import Decomposition
+from statdr.numerics.division import ratio
 from statdr.numerics.matrix import Matrix
 
 
@@ -137,8 +138,3 @@ class Ordination:
 def axis_names(prefix: str, count: int) -> pd.Index:
     """Return labels such as PC1, PC2 and so on."""
     return pd.Index([f"{prefix}{k + 1}" for k in range(count)], dtype=str)
-
-
-def ratio(part: Array | np.float64, whole: Array) -> Array:
-    """Divide, giving NaN where `whole` is zero."""
-    return part / np.where(whole > 0, whole, np.nan)

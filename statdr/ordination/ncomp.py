@@ -6,8 +6,8 @@ import numpy as np
 
 from statdr.base.types import Array
 from statdr.numerics.decompose import Decomposition
+from statdr.numerics.division import ratio
 from statdr.numerics.threads import parallel_map
-from statdr.ordination.axes import ratio
 from statdr.ordination.row_sampling import RowSampling
 from statdr.ordination.sampling import Sampling
 

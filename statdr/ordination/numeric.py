@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.checks import whole
+from statdr.numerics.division import ratio
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import is_constant
 from statdr.ordination import drawing
-from statdr.ordination.axes import ratio
 from statdr.ordination.components import side
 from statdr.ordination.result import OrdinationResult
 from statdr.ordination.row_sampling import RowSampling

@@ -12,8 +12,9 @@ from statdr.base.types import Array
 from statdr.design.columns import clean, is_factor
 from statdr.design.frames import as_frame
 from statdr.design.scope import absent
+from statdr.numerics.division import ratio
 from statdr.numerics.moments import is_constant
-from statdr.ordination.axes import Ordination, ratio
+from statdr.ordination.axes import Ordination
 from statdr.ordination.row_sampling import RowSampling
 from statdr.ordination.tidy import long_form
 from statdr.tables import Summary, Table, fixed

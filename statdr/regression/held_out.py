@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from statdr.base.types import Array, Positions
+from statdr.numerics.division import ratio_or_zero
 from statdr.regression.segments import Segments
 
 
@@ -61,4 +62,4 @@ def pooled(squares: Array, variances: Array) -> Array:
     """Average over several responses, each relative to its variance. One is left as it is."""
     if len(squares) == 1:
         return squares[0]
-    return np.mean(squares / np.where(variances > 0, variances, np.inf)[:, None], axis=0)
+    return np.mean(ratio_or_zero(squares, variances[:, None]), axis=0)

@@ -15,6 +15,7 @@ from statdr.design.response import numeric_response
 from statdr.linear.outcome import Outcome
 from statdr.linear.robust import Sandwich
 from statdr.numerics.crossval import Folds, Split, residual_sums, tally
+from statdr.numerics.division import ratio
 from statdr.numerics.implicit import ImplicitFolds
 from statdr.numerics.moments import Moments, Root, group_moments
 from statdr.regression.held_out import Validation, pooled
@@ -126,7 +127,7 @@ class LeastSquares(Models):
     def statistics(self, size: int) -> dict[str, Any]:
         """Return R², averaged over the responses, and the residual error if there is only one."""
         null, df = self.training[:, 0], self.total.count - size - 1
-        unexplained = self.training[:, size] / np.where(null > 0, null, np.nan)
+        unexplained = ratio(self.training[:, size], null)
         found = {"r_squared": 1 - unexplained.mean(), "df_residual": df}
         if len(null) == 1:
             found["sigma"] = np.sqrt(self.variances(size)[0][0]) if df else np.nan

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from statdr.base.checks import counted
+from statdr.numerics.division import ratio
 from statdr.regression.held_out import Validation
 from statdr.regression.least_squares import LeastSquares
 from statdr.regression.measures import TITLES
@@ -45,7 +46,7 @@ def variance(models: Models, size: int) -> list[Table]:
     if models.problem.outcome is not None and models.problem.outcome.y.ndim == 2:
         labels = list(models.problem.outcome.classes)  # type: ignore[arg-type]
     spread = models.total.squares[len(path.center) :]
-    of_y = path.squares[:, None] * path.slopes**2 / np.where(spread > 0, spread, np.nan)
+    of_y = ratio(path.squares[:, None] * path.slopes**2, spread)
     shares = 100 * np.column_stack([models.explained / path.total, of_y])
     sizes = range(1, models.sizes + 1)
     together = pd.DataFrame(shares[: models.sizes].cumsum(axis=0).T, ["X", *labels], sizes)
