@@ -11,8 +11,9 @@ from statdr.base.checks import listing
 from statdr.base.types import Array, Mask
 from statdr.design import make_design
 from statdr.design.columns import clean, is_factor, is_logical
-from statdr.design.frames import as_frame, plain_columns, replace_columns
+from statdr.design.frames import as_frame, is_scipy_sparse, plain_columns, replace_columns
 from statdr.design.loading import as_loaded, is_unnamed
+from statdr.design.sparse import read_sparse
 from statdr.design.variables import as_numbers
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.sparse import SparseMatrix
@@ -152,7 +153,7 @@ def is_sparse(table: Any) -> bool:
     """Tell whether this is a SciPy sparse array, or a DataFrame with sparse columns."""
     if isinstance(table, pd.DataFrame):
         return any(isinstance(dtype, pd.SparseDtype) for dtype in set(table.dtypes.values))
-    return hasattr(table, "tocsr")
+    return is_scipy_sparse(table)
 
 
 def read_table(table: Any, *, subset: Any = None, na_action: str | None = None) -> Counts:
@@ -162,7 +163,7 @@ def read_table(table: Any, *, subset: Any = None, na_action: str | None = None) 
             raise ValueError(
                 "With a sparse table, pick the rows first, not by subset or na_action."
             )
-        return _read_sparse(table)
+        return _sparse_counts(table)
     frame = numeric_frame(as_frame(as_loaded(table), "x", borrow=True))
     # A design costs a pass, and is needed only to pick rows or to refuse a saved index.
     ends = frame.columns[0], frame.columns[-1]
@@ -190,7 +191,7 @@ def numeric_frame(frame: pd.DataFrame) -> pd.DataFrame:
     return replace_columns(frame, cleaned)
 
 
-def _read_sparse(table: Any) -> Counts:
+def _sparse_counts(table: Any) -> Counts:
     from scipy import sparse
 
     if isinstance(table, pd.DataFrame):
@@ -199,10 +200,7 @@ def _read_sparse(table: Any) -> Counts:
         starts = np.cumsum([0, *map(len, rows)])
         stacked = sparse.csc_array((np.hstack(cells), np.hstack(rows), starts), shape=frame.shape)
         return Counts(stacked.tocsr().astype(float), frame.index, frame.columns)
-    if table.ndim != 2 or table.dtype.kind == "c":
-        raise TypeError("A sparse table must have rows and columns of real numbers.")
-    values = sparse.csr_array(table, dtype=float, copy=True)
-    values.sum_duplicates()
+    values = read_sparse(table, "x")
     return Counts(values, *map(pd.RangeIndex, values.shape))
 
 

@@ -11,7 +11,7 @@ from statdr.correspondence.counts import Counts, is_sparse, numeric_frame, read_
 from statdr.correspondence.tabulate import cross_tabulate
 from statdr.design import Rows
 from statdr.design.columns import level_text
-from statdr.design.frames import as_frame, as_rows, incomplete_rows, select
+from statdr.design.frames import as_frame, as_rows, incomplete_rows, is_scipy_sparse, select
 from statdr.numerics.matrix import Matrix
 
 
@@ -31,14 +31,14 @@ def new_profiles(
 
 def is_long(newdata: Any, columns: pd.Index) -> bool:
     """Tell whether these are named variables, and not counts in the fit's `columns`."""
-    if hasattr(newdata, "tocsr") or isinstance(newdata, np.ndarray | list | tuple | pd.Series):
+    if is_scipy_sparse(newdata) or isinstance(newdata, np.ndarray | list | tuple | pd.Series):
         return False
     return bool(_by_name(as_frame(newdata, "rows").columns, columns).max() < 0)
 
 
 def _matched(newdata: Any, wanted: pd.Index, fitted: Mask) -> Counts:
     """Return the `wanted` columns of a table of counts."""
-    unlabelled = hasattr(newdata, "tocsr") or isinstance(newdata, np.ndarray | list | tuple)
+    unlabelled = is_scipy_sparse(newdata) or isinstance(newdata, np.ndarray | list | tuple)
     newdata = as_rows(newdata)
     if isinstance(newdata, np.ndarray | list | tuple) and all(map(np.isscalar, newdata)):
         newdata = [newdata]
@@ -56,10 +56,10 @@ def _matched(newdata: Any, wanted: pd.Index, fitted: Mask) -> Counts:
         )
     if not is_sparse(newdata):
         return _dense(select(newdata, positions), wanted)
-    table = read_table(newdata if hasattr(newdata, "tocsr") else select(newdata, positions))
+    table = read_table(newdata if is_scipy_sparse(newdata) else select(newdata, positions))
     return (
         Counts(table.values[:, positions], table.rows, wanted)
-        if hasattr(newdata, "tocsr")
+        if is_scipy_sparse(newdata)
         else table
     )
 

@@ -12,9 +12,9 @@ from statdr.base.types import Array, Mask, Positions
 from statdr.design import cleaning, columns, frames, loading
 from statdr.design.coding import code_terms, uncoded_terms
 from statdr.design.expression import Expression
-from statdr.design.matrix import Design
 from statdr.design.parser import FormulaError
 from statdr.design.per_row import is_column_name, row_weights, subset_rows
+from statdr.design.prepared import Design
 from statdr.design.recipe import RESPONSE, Recipe
 from statdr.design.request import Request
 from statdr.design.rows import Rows

@@ -24,9 +24,9 @@ from statdr.design.build import Factors, keep_rows, make_design, missing_error
 from statdr.design.coding import MAX_LEVELS
 from statdr.design.columns import is_factor
 from statdr.design.expression import Expression
-from statdr.design.matrix import Design
 from statdr.design.new_rows import apply_recipe, positional_names, wanted_columns
 from statdr.design.per_row import is_column_name, row_weights, subset_rows
+from statdr.design.prepared import Design
 from statdr.design.recipe import Recipe
 from statdr.design.request import Request, unique
 from statdr.design.rows import Rows, describe_rows

@@ -11,7 +11,7 @@ from statdr.base.checks import counted
 from statdr.base.types import Mask
 from statdr.design import cleaning, frames
 from statdr.design.coding import PlainTerms
-from statdr.design.matrix import Design
+from statdr.design.prepared import Design
 from statdr.design.recipe import RESPONSE, Recipe
 from statdr.design.request import unique
 from statdr.design.rows import Rows

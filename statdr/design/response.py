@@ -3,7 +3,7 @@
 from statdr.base.checks import listing
 from statdr.base.types import Array
 from statdr.design.columns import is_factor
-from statdr.design.matrix import Design
+from statdr.design.prepared import Design
 from statdr.design.recipe import RESPONSE
 
 

@@ -49,11 +49,10 @@ class SplitTable:
     def read(cls, table: Any, name: str, *, borrow: bool, sparse: bool) -> "SplitTable":
         """Read any table. Unless `sparse` is allowed, pandas' sparse columns count as dense."""
         if sparse and frames.is_scipy_sparse(table):
-            if table.ndim != 2 or table.dtype.kind not in "biuf":
-                raise TypeError(f"{name} must be a two-dimensional table of real numbers.")
+            values = read_sparse(table, name)
             header = pd.DataFrame(np.empty((0, table.shape[1])))
             dense = pd.DataFrame(index=pd.RangeIndex(table.shape[0]))
-            return cls(dense, SparseColumns(_csr(table), header.columns), header)
+            return cls(dense, SparseColumns(values, header.columns), header)
         if (
             sparse
             and isinstance(table, Mapping)
@@ -65,7 +64,7 @@ class SplitTable:
         if chosen is None or not chosen.any():
             return cls(frame, None, frame)
         part = frames.select(frame, np.flatnonzero(chosen))
-        block = SparseColumns(_csr(part.sparse.to_coo()), part.columns)
+        block = SparseColumns(read_sparse(part.sparse.to_coo(), name), part.columns)
         header = pd.DataFrame(np.empty((0, frame.shape[1])), columns=frame.columns)
         return cls(frames.select(frame, np.flatnonzero(~chosen)), block, header)
 
@@ -76,7 +75,7 @@ class SplitTable:
 
         frames.same_height(name, {key: np.shape(value)[0] for key, value in table.items()})
         matrices = {key: value for key, value in table.items() if frames.is_scipy_sparse(value)}
-        values = _csr(hstack(list(matrices.values())))
+        values = read_sparse(hstack(list(matrices.values())), name)
         labels = pd.Index(
             [x for k, m in matrices.items() for x in frames.matrix_labels(k, m.shape[1])]
         )
@@ -112,9 +111,17 @@ class SplitTable:
         return pd.concat([self.dense, made], axis=1), block if len(kept) else None
 
 
-def _csr(table: Any) -> Any:
+def check_sparse(table: Any, name: str) -> None:
+    """Refuse a SciPy sparse array that is no table of numbers."""
+    if table.ndim != 2 or table.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must be a two-dimensional table of real numbers.")
+
+
+def read_sparse(table: Any, name: str) -> Any:
+    """Return a copy of a SciPy sparse table, as a CSR array of floats with no repeated cell."""
     from scipy.sparse import csr_array
 
+    check_sparse(table, name)
     values = csr_array(table, dtype=float, copy=True)
     values.sum_duplicates()
     return values

@@ -16,6 +16,7 @@ from statdr.design.frames import as_frame, is_scipy_sparse
 from statdr.design.loading import as_loaded
 from statdr.design.parser import FormulaError, parse
 from statdr.design.scope import absent
+from statdr.design.sparse import check_sparse
 from statdr.design.terms import Expander, Source
 from statdr.design.variables import Variable, as_numbers, learn_variable
 
@@ -98,8 +99,7 @@ def read_cells(x: Any, data: Any) -> Observed:
     if isinstance(x, str) and data is not None and parse(x).response:
         return _long(x, as_frame(as_loaded(data)))
     if is_scipy_sparse(x) and data is None:
-        if x.ndim != 2 or x.dtype.kind not in "fiub":
-            raise TypeError("A sparse x must have two dimensions and hold real numbers.")
+        check_sparse(x, "x")
         cells = x.tocoo()
         rows, columns = map(pd.RangeIndex, x.shape)
         return Observed(_matrix(cells.row, cells.col, cells.data, rows, columns), rows, columns)

@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from statdr.base.caching import cached_property
+from statdr.base.pickling import field_state
 from statdr.base.types import Array, Positions
 from statdr.design.coding import PlainTerms
 from statdr.design.columns import is_factor
@@ -201,6 +202,4 @@ class Design:
         return pd.DataFrame(values, index=self.rows.index, columns=names, copy=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in (field.name for field in fields(self))} | {
-            "extras": None
-        }
+        return field_state(self) | {"extras": None}
