@@ -10,9 +10,8 @@ from statdr.base.progress import track
 from statdr.base.types import Array
 from statdr.design import Design, apply_recipe, make_design
 from statdr.mds.curve_result import PrincipalCurve
+from statdr.mds.spectrum import centred_axes
 from statdr.numerics.curve import between, project, smooth
-from statdr.numerics.decompose import decompose
-from statdr.numerics.moments import is_constant
 from statdr.numerics.threads import serial_blas
 
 _PATIENCE = 10
@@ -68,12 +67,7 @@ def principal_curve(
     if design.shape[1] < 2:
         raise ValueError("A principal curve needs two columns or more.")
 
-    def centre(mean: Array, squares: Array) -> tuple[Array, Array]:
-        if is_constant(mean, squares, len(design.rows)).all():
-            raise ValueError("Every row is the same, so there is no curve to find.")
-        return mean, np.ones_like(mean)
-
-    found = decompose(design.matrix, centre, rank=2)
+    found = centred_axes(design.matrix, 2, "Every row is the same, so there is no curve to find.")
     rows = np.ascontiguousarray(design.matrix.read(shift=found.center))
     arc, last = rows @ found.vectors[:, 0], found.total - found.variances[0]
     if start is not None:

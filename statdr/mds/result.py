@@ -14,16 +14,12 @@ from statdr.design.frames import appended, as_frame
 from statdr.mds.objects import Objects
 from statdr.numerics.moments import is_constant
 from statdr.ordination import drawing
+from statdr.ordination.axes import axis_names
 from statdr.ordination.signs import Signed, align_signs
 from statdr.tables import Table, significant
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-def dimensions(count: int) -> pd.Index:
-    """Return the labels of a map's axes."""
-    return pd.Index([f"Dim{k + 1}" for k in range(count)])
 
 
 def tidy_points(points: pd.DataFrame) -> pd.DataFrame:
@@ -62,7 +58,7 @@ class Map(Signed):
     @cached_property
     def points(self) -> pd.DataFrame:
         """Objects by dimensions, centred. The first element of each column is non-negative."""
-        return self._objects.rows.label(self._points, dimensions(self._points.shape[1]))
+        return self._objects.rows.label(self._points, axis_names("Dim", self._points.shape[1]))
 
     @cached_property
     def loadings(self) -> pd.DataFrame:

@@ -7,8 +7,8 @@ import numpy as np
 
 from statdr.base.progress import track
 from statdr.base.types import Array
-from statdr.mds.classical import principal_coordinates
 from statdr.mds.objects import Objects
+from statdr.mds.spectrum import principal_coordinates
 from statdr.numerics.eigen import signs
 from statdr.numerics.threads import serial_blas
 

@@ -7,8 +7,8 @@ import numpy as np
 from statdr.base.checks import counted, flag, generator, number, warn, whole
 from statdr.base.convergence import warn_unconverged
 from statdr.base.types import Array, Seed
+from statdr.mds.coordinates import coordinates, paired
 from statdr.mds.objects import Objects, read_objects
-from statdr.mds.rotation import coordinates, paired
 from statdr.mds.search import Search
 from statdr.mds.stress_result import StressMDS
 
