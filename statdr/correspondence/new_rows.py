@@ -10,7 +10,7 @@ from statdr.base.types import Mask, Positions
 from statdr.correspondence.counts import Counts, is_sparse, numeric_frame, read_table
 from statdr.correspondence.tabulate import cross_tabulate
 from statdr.design import Rows
-from statdr.design.columns import level_text
+from statdr.design.columns import find_spelt, unseen_level
 from statdr.design.frames import as_frame, as_rows, incomplete_rows, is_scipy_sparse, select
 from statdr.numerics.matrix import Matrix
 
@@ -76,8 +76,7 @@ def _by_name(given: pd.Index, wanted: pd.Index) -> Positions:
     """Return where each of `wanted` is, under any spelling of a level; -1 if it is absent."""
     positions = given.get_indexer(wanted)
     if positions.min() < 0:
-        place = {level_text(label): i for i, label in enumerate(given)}
-        positions[positions < 0] = [place.get(level_text(x), -1) for x in wanted[positions < 0]]
+        positions[positions < 0] = find_spelt(wanted[positions < 0], given)
     return positions
 
 
@@ -98,9 +97,6 @@ def _tabulated(formula: str, data: Any, columns: pd.Index, wanted: pd.Index) -> 
 
     table = cross_tabulate(formula, data)[0]
     if len(unseen := table.columns[_by_name(columns, table.columns) < 0]):
-        raise ValueError(
-            f"{columns.name!r} has the level {listing(unseen)}, which the fit never saw. It knows "
-            f"{listing(columns, 10)}.{suggestion(unseen[0], columns)}"
-        )
+        raise unseen_level(columns.name, unseen, columns)
     padded = sparse.hstack([sparse.csr_array(table.values), sparse.csr_array((len(table.rows), 1))])
     return Counts(padded.tocsr()[:, _by_name(table.columns, wanted)], table.rows, wanted)

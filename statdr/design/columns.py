@@ -4,14 +4,15 @@ import datetime
 import numbers
 import re
 import unicodedata
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import counted, listing, warn
+from statdr.base.checks import counted, listing, suggestion, warn
+from statdr.base.types import Positions
 
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _DRESSED_NUMBER = re.compile(r"[-+\u2212(<>]?\s?[$€£]?\s?[-+]?[0-9.][0-9.,'\s]*\s?[%$€£)]?")
@@ -99,6 +100,29 @@ def identify(column: pd.Series, *, sort: bool = False) -> tuple[np.ndarray, pd.I
 def level_text(level: Any) -> str:
     """Spell a level, so that 4, 4.0 and "4" are one."""
     return str(_tidy(level))
+
+
+def find_spelt(labels: Iterable[Any], known: Iterable[Any]) -> Positions:
+    """Return where each label is among the `known` ones by `level_text`, or -1."""
+    place = {level_text(level): i for i, level in enumerate(known)}
+    return np.array([place.get(level_text(label), -1) for label in labels], dtype=np.intp)
+
+
+def find_levels(labels: list[Any], known: pd.Index) -> Positions:
+    """Do as `find_spelt` does, but prefer a level that prints exactly as the label."""
+    exact = {str(level): i for i, level in enumerate(known)}
+    found = np.array([exact.get(str(label), -1) for label in labels], dtype=np.intp)
+    if len(lacking := np.flatnonzero(found < 0)):
+        found[lacking] = find_spelt([labels[i] for i in lacking], known)
+    return found
+
+
+def unseen_level(name: Hashable, unseen: Any, known: pd.Index) -> ValueError:
+    """Return the error for levels that new rows have, and the training rows had not."""
+    return ValueError(
+        f"{name!r} has the level {listing(unseen)}, which the fit never saw. It knows "
+        f"{listing(known, 10)}.{suggestion(unseen[0], known)}"
+    )
 
 
 def tidy_text(text: str) -> str:

@@ -7,9 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statdr.base.checks import counted, listing, suggestion
+from statdr.base.checks import counted, listing
 from statdr.base.types import Array, Mask, Positions
-from statdr.design.columns import clean, drop_unused, is_factor, is_logical, level_text
+from statdr.design.columns import (
+    clean,
+    drop_unused,
+    find_levels,
+    is_factor,
+    is_logical,
+    level_text,
+    unseen_level,
+)
 from statdr.design.expression import Expression, refuse_reuse
 from statdr.design.frames import incomplete_rows
 from statdr.design.parser import fault
@@ -74,16 +82,10 @@ class Variable:
             seen = (
                 seen.astype(bool) if known.dtype == bool and np.isin(seen, (0, 1)).all() else seen
             )
-        place = {level_text(level): i for i, level in enumerate(known)}
-        exact = {str(level): i for i, level in enumerate(known)}
-        recode = [exact.get(str(x), place.get(level_text(x), -2)) for x in seen.tolist()]
-        recoded = np.array([*recode, -1])[codes]
-        if np.any(recoded == -2):
-            unseen = [level_text(x) for x in seen[np.unique(codes[recoded == -2])].tolist()]
-            raise ValueError(
-                f"{self.label!r} has the level {listing(unseen)}, which the fit never saw. It "
-                f"knows {listing(known, 10)}.{suggestion(unseen[0], known)}"
-            )
+        recoded = np.append(find_levels(seen.tolist(), known), -1)[codes]
+        if np.any(lost := (recoded < 0) & (codes >= 0)):
+            unseen = [level_text(x) for x in seen[np.unique(codes[lost])].tolist()]
+            raise unseen_level(self.label, unseen, known)
         return pd.Categorical.from_codes(recoded, dtype=self.levels)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from statdr.base.checks import counted, listing, warn
 from statdr.base.types import Array, Positions
 from statdr.design import make_design
-from statdr.design.columns import identify, is_factor, is_logical, level_text
+from statdr.design.columns import find_spelt, identify, is_factor, is_logical
 from statdr.design.expression import Expression
 from statdr.design.frames import as_frame, is_scipy_sparse
 from statdr.design.loading import as_loaded
@@ -89,8 +89,7 @@ def positions(labels: pd.Series, known: pd.Index) -> Positions:
     codes, distinct = pd.factorize(labels)
     found = known.get_indexer(distinct)
     if np.any(found < 0) and (distinct.dtype != known.dtype or known.dtype.kind == "O"):
-        spelt = {level_text(label): i for i, label in enumerate(known.tolist())}
-        found[found < 0] = [spelt.get(level_text(x), -1) for x in distinct[found < 0].tolist()]
+        found[found < 0] = find_spelt(distinct[found < 0].tolist(), known.tolist())
     return np.append(found, -1)[codes]
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from statdr.base.checks import listing
 from statdr.base.types import Array, Positions
-from statdr.design.columns import level_text
+from statdr.design.columns import find_levels
 
 
 class Output(NamedTuple):
@@ -26,9 +26,7 @@ def class_codes(labels: Any, classes: pd.Index) -> Positions:
     """Find labels among the classes by their spelling. Failing that, 0, 1... count the classes."""
     found, seen = pd.factorize(np.asarray(labels), use_na_sentinel=False)
     seen = seen.tolist()
-    place = {level_text(level): i for i, level in enumerate(classes)}
-    place |= {str(level): i for i, level in enumerate(classes)}
-    codes = [place.get(str(label), place.get(level_text(label), -1)) for label in seen]
+    codes = find_levels(seen, classes).tolist()
     if -1 in codes:
         numbered = classes.dtype.kind not in "fi" or set(classes) == {0, 1}
         if not (numbered and set(seen) <= set(range(len(classes)))):
