@@ -10,10 +10,10 @@ import numpy as np
 from statdr.base.progress import track
 from statdr.base.types import Array, Mask, Positions
 from statdr.imputation.layout import live_columns
-from statdr.numerics.iterative import Completion, Scheme, dimensions
+from statdr.numerics.iterative_pca import IterativePCA, Scheme, dimensions
 from statdr.numerics.threads import parallel_map
 
-_MAXITER = 200
+_MAXIT = 200
 _MOST_REPEATS = 100
 _BATCH_CELLS = 2**17
 _TUNING_CELLS, _TUNING_ROWS = 200_000, 1000
@@ -138,7 +138,7 @@ class Scorer:
             spare = cells - p * scheme.center - rank * (n + p - rank - scheme.center)
             if rank and spare <= 0:
                 return np.inf
-            completion = Completion(self.values[None].copy(), scheme)
+            completion = IterativePCA(self.values[None].copy(), scheme)
             (outcome,) = completion.run(rank, self.threshold, 1000)
             filled = self.values.copy()
             np.put(filled, *completion.missing())
@@ -181,14 +181,14 @@ class _Trials:
         np.put_along_axis(mask, hidden, True, axis=1)
         mask = mask.reshape(len(hidden), *scorer.observed.shape).take(scorer.owner, axis=1)
         self._where = np.unravel_index(np.flatnonzero(mask), mask.shape)
-        self._completion = Completion(np.where(mask, np.nan, scorer.values), scorer.scheme)
+        self._completion = IterativePCA(np.where(mask, np.nan, scorer.values), scorer.scheme)
         self._weight = scorer.mass[hidden % len(scorer.mass)].sum(axis=1)
 
     def errors(self, ranks: Sequence[int]) -> Array:
         scorer, (copy, column, row) = self._scorer, self._where
         for rank in ranks:
             if rank not in self._known:
-                self._completion.run(rank, scorer.threshold, _MAXITER)
+                self._completion.run(rank, scorer.threshold, _MAXIT)
                 misses = self._completion.values(copy, column, row) - scorer.values[column, row]
                 losses = misses**2 * scorer.importance[column] * scorer.mass[row]
                 self._known[rank] = np.bincount(copy, losses) / self._weight

@@ -21,13 +21,13 @@ class Sampler:
         The table. Its factors enter the model as dummy variables.
     rank : int or None
         The number of components; None for the full covariance.
-    maxiter : int
+    maxit : int
         The most steps of EM for each fit.
     """
 
-    def __init__(self, table: Incomplete, rank: int | None, maxiter: int) -> None:
+    def __init__(self, table: Incomplete, rank: int | None, maxit: int) -> None:
         values, modelled = table.values, live_columns(table.values)
-        self._maxiter, self._missing = maxiter, np.isnan(values)
+        self._maxit, self._missing = maxit, np.isnan(values)
         self._base = np.where(self._missing, np.fmax.reduce(values, axis=1)[:, None], values)
         self._levels = []
         for run in table.layout.factors:
@@ -46,7 +46,7 @@ class Sampler:
             start: Any = (
                 FullNormal.start(rows.shape[1]) if rank is None else FactorNormal.start(gaps, rank)
             )
-            self._model = fit_normal(start, gaps, np.ones(len(rows)), maxiter)[0]
+            self._model = fit_normal(start, gaps, np.ones(len(rows)), maxit)[0]
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, int, bool]:
         """Return values for the missing cells, the steps of EM taken, and whether it settled."""
@@ -56,7 +56,7 @@ class Sampler:
         weights /= weights.mean()
         model, gaps, filled, fits = self._model, self._gaps, self._base.copy(), []
         for _ in range(_LEVEL_ROUNDS if self._levels else 1):
-            model, *ending = fit_normal(model, gaps, weights, self._maxiter)
+            model, *ending = fit_normal(model, gaps, weights, self._maxit)
             fits.append(ending)
             if self._levels:
                 rows = self._rows.copy()

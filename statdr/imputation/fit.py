@@ -8,7 +8,7 @@ from statdr.base.types import Seed
 from statdr.imputation.rank import choose_rank
 from statdr.imputation.reading import read_incomplete
 from statdr.imputation.result import Imputation
-from statdr.numerics.iterative import Completion
+from statdr.numerics.iterative_pca import IterativePCA
 
 
 def imputePCA(
@@ -90,7 +90,7 @@ def imputePCA(
         one_of("ncp", ncp, ("cv",))
         choice = choose_rank(table, scheme, rng, progress=progress)
     rank = choice.ncp if choice else whole("ncp", ncp, 0, table.highest_rank(scheme.center))
-    completion = Completion(table.used[None].copy(), scheme)
+    completion = IterativePCA(table.used[None].copy(), scheme)
     (outcome,) = completion.run(rank, threshold, maxiter, progress=progress)
     if not outcome.converged:
         moved = f"A cell still moved by {outcome.changes[-1]:.2g} standard deviations."

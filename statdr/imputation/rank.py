@@ -12,7 +12,7 @@ from statdr.base.types import Seed
 from statdr.imputation import criteria
 from statdr.imputation.layout import Incomplete
 from statdr.imputation.reading import read_incomplete
-from statdr.numerics.iterative import Scheme
+from statdr.numerics.iterative_pca import Scheme
 from statdr.tables import Summary, Table
 
 if TYPE_CHECKING:

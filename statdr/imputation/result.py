@@ -15,7 +15,7 @@ from statdr.design.frames import appended
 from statdr.imputation.layout import Incomplete
 from statdr.imputation.rank import RankChoice
 from statdr.numerics.decompose import decompose
-from statdr.numerics.iterative import Completion, Outcome, Scheme
+from statdr.numerics.iterative_pca import FixedPoint, IterativePCA, Scheme
 from statdr.numerics.matrix import Matrix
 from statdr.ordination import Ordination, drawing
 from statdr.ordination.axes import axis_names
@@ -46,7 +46,7 @@ class Imputation(Signed, HasBiplot):
     cv: RankChoice | None
     _table: Incomplete
     _scheme: Scheme
-    _outcome: Outcome
+    _outcome: FixedPoint
     _threshold: float
     _filled: Array
     _signs: Array | None = None
@@ -56,8 +56,8 @@ class Imputation(Signed, HasBiplot):
         cls,
         table: Incomplete,
         scheme: Scheme,
-        completion: Completion,
-        outcome: Outcome,
+        completion: IterativePCA,
+        outcome: FixedPoint,
         threshold: float,
         cv: RankChoice | None,
     ) -> Self:
@@ -172,7 +172,7 @@ class Imputation(Signed, HasBiplot):
             `center` of its own `completeObs`, whose missing cells hold the fit of element k - 1.
         """
         table, scheme, found = self._table, self._scheme, []
-        completion, changes = Completion(table.used[None].copy(), scheme), np.empty(0)
+        completion, changes = IterativePCA(table.used[None].copy(), scheme), np.empty(0)
         for _ in range(whole("count", count, 0) + 1):
             (outcome,) = deepcopy(completion).run(self.ncp, self._threshold, 1)
             so_far = replace(outcome, changes=changes)

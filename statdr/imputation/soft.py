@@ -17,7 +17,7 @@ from statdr.imputation.soft_cells import read_cells
 from statdr.imputation.soft_path import Trial, tune
 from statdr.imputation.soft_result import SoftImpute
 from statdr.numerics.eigen import signs
-from statdr.numerics.nuclear import Completion, Problem
+from statdr.numerics.nuclear import Completion, SoftProblem
 from statdr.numerics.threads import serial_blas
 
 _RANK_LIMIT = 100
@@ -108,7 +108,7 @@ def softImpute(
             trials, best, start = tune(matrix, center, cap, rng, tick)
             penalty, cap = best.penalty * units.size, best.rank
             criterion = _criterion(trials, best, units.size)
-        problem = Problem(matrix, center)
+        problem = SoftProblem(matrix, center)
         shares = thresh, thresh / 1000
         fit = problem.solve(penalty / units.size, cap, start or problem.start, shares, maxit, tick)
     if not fit.converged:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from statdr.base.types import Array
-from statdr.numerics.nuclear import Completion, Problem
+from statdr.numerics.nuclear import Completion, SoftProblem
 
 _FOLDS = 10
 _ENOUGH = 2000
@@ -82,7 +82,7 @@ class _Search:
             starts = matrix.indptr.copy()
             starts -= np.searchsorted(held, starts)
             training = (matrix.data[kept], matrix.indices[kept], starts)
-            self._problems.append(Problem(type(matrix)(training, shape=matrix.shape), center))
+            self._problems.append(SoftProblem(type(matrix)(training, shape=matrix.shape), center))
             rows = np.searchsorted(matrix.indptr, held, side="right") - 1
             self._held.append((rows, matrix.indices[held], matrix.data[held]))
         self._tick = tick

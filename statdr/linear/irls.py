@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from statdr.base.caching import cached_property
 from statdr.base.checks import check_memory
 from statdr.base.types import Array
 from statdr.linear.families import Family
@@ -48,13 +49,8 @@ class Solution:
 
     @cached_property
     def inverse_root(self) -> Array:
-        """A matrix L for which ``L @ L.T`` is `unscaled_covariance`."""
+        """A matrix L for which ``L @ L.T`` is the inverse of the information."""
         return _inverse_root(self.information)
-
-    @property
-    def unscaled_covariance(self) -> Array:
-        """The inverse of the information."""
-        return self.inverse_root @ self.inverse_root.T
 
     @property
     def complaint(self) -> str | None:
@@ -73,7 +69,7 @@ def fit_glm(
     outcome: Outcome,
     start: Array | None = None,
     *,
-    tolerance: float = 1e-9,
+    tol: float = 1e-9,
     maxit: int = 100,
 ) -> Solution:
     """Fit a model. This never warns: see `Solution.complaint`.
@@ -85,7 +81,7 @@ def fit_glm(
         should be far from collinear, as scores are. Column-major order is the faster.
     start : array, optional
         Coefficients to start from. They are ignored if they give impossible means.
-    tolerance : float
+    tol : float
         Stop after a step shorter than so many standard errors.
     """
     y, weights = outcome.y, outcome.weights
@@ -115,7 +111,7 @@ def fit_glm(
         slack = 1e-8 * unit + 1e-14 * size
         if gain <= slack:
             if _overlap(family, y, score, bend, change := x @ step):
-                if converged := gain <= tolerance**2 * unit + 1e-29 * size:
+                if converged := gain <= tol**2 * unit + 1e-29 * size:
                     point = point._replace(coefficients=coefficients + step, eta=eta + change)
                     break
             elif separation := find_separation(family, x, outcome, coefficients, eta, slack):
@@ -197,7 +193,7 @@ def _guesses(family: Family, x: Array, outcome: Outcome, start: Array | None) ->
         rows = np.sort(np.random.default_rng(0).integers(len(x), size=len(x) // 8))
         if (some := outcome.take(rows)).weights.any():
             with suppress(ImpossibleMeansError):
-                rough = fit_glm(family, x.T.take(rows, axis=1).T, some, tolerance=1e-3, maxit=12)
+                rough = fit_glm(family, x.T.take(rows, axis=1).T, some, tol=1e-3, maxit=12)
                 spread = np.diagonal(rough.information) * np.sum(rough.inverse_root**2, axis=1)
                 if rough.converged and np.all(spread < 1e6):
                     yield rough.coefficients

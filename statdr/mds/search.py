@@ -21,7 +21,7 @@ class Search:
     """The settings of `sammon` (which is `metric`) or of `isoMDS`."""
 
     metric: bool
-    most: int
+    maxit: int
     tol: float
     restarts: int
     progress: bool
@@ -51,7 +51,7 @@ class Search:
             return float(np.sqrt(np.mean(pdist(points)[known] ** 2)))
 
         def descent(points: Array) -> "Descent":
-            steps = track(range(1, self.most + 1), "Lowering the stress", self.progress)
+            steps = track(range(1, self.maxit + 1), "Lowering the stress", self.progress)
             return descend(stress, points, iter(steps), self.tol)
 
         first = np.pad(classical, ((0, 0), (0, k - classical.shape[1]))) / unit

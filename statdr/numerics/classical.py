@@ -56,7 +56,7 @@ class Squares:
         block = 8 * (1 + (rank + 3) // 8)
         if self.size > 16 * block:
             with serial_blas():
-                found = top_eigen(apply, self.size, rank, block=block, maxiter=self.size // block)
+                found = top_eigen(apply, self.size, rank, block=block, maxit=self.size // block)
             if found.converged:
                 return found.values, found.vectors
         values, vectors = np.linalg.eigh(inner_products(self.dense()))

@@ -209,7 +209,7 @@ def _few(
             return Decomposition(center, scale, *_deflating(apply, p, rank), columns), None
         rough = partial(apply, every=10) if n > 500 * rank else None
         patience = max(12, min(n, p) // (2 * rank + 16))
-        found = top_eigen(remember, p, rank, rough=rough, maxiter=patience, tol=_RESIDUAL)
+        found = top_eigen(remember, p, rank, rough=rough, maxit=patience, tol=_RESIDUAL)
         if not (found.converged and found.values[-1] > _KRYLOV_FLOOR * found.values[0]):
             return None, None
         scores: Any = None
@@ -230,10 +230,10 @@ def _deflating(apply: Callable[[Array], Array], size: int, rank: int) -> tuple[A
             top_eigen, lambda x: beyond(apply(beyond(x))), size, wanted, block=4, tol=_RESIDUAL
         )
         # Rounding never converges, so take a short look first: are only null axes left?
-        if len(values) and (found := solve(maxiter=2 + wanted // 4)).values[0] <= 1e-26 * values[0]:
+        if len(values) and (found := solve(maxit=2 + wanted // 4)).values[0] <= 1e-26 * values[0]:
             completed = np.linalg.qr(np.column_stack([vectors, found.vectors])).Q
             return np.append(values, np.zeros(wanted)), completed
-        found = solve(maxiter=5000)
+        found = solve(maxit=5000)
         if not found.converged:
             raise ValueError("The components did not converge. Ask for fewer or more of them.")
         sure = found.values >= min(_KRYLOV_FLOOR * found.values[0], found.values[0])

@@ -87,7 +87,7 @@ def top_eigen(
     *,
     block: int | None = None,
     rough: Callable[[Array], Array] | None = None,
-    maxiter: int = 500,
+    maxit: int = 500,
     tol: float = 1e-10,
 ) -> Eigenpairs:
     """Find the largest algebraic eigenpairs of a symmetric operator by restarted block Lanczos.
@@ -103,7 +103,7 @@ def top_eigen(
         products; a smaller block suits an operator that is cheap.
     rough : callable, optional
         A cheap approximation to `apply`, from which to get a good start.
-    maxiter : int
+    maxit : int
         The most products to take.
     tol : float
         The residual allowed, relative to each eigenvalue.
@@ -115,10 +115,10 @@ def top_eigen(
     rng = np.random.default_rng(0)  # A fixed start: the answer does not depend on it.
     fresh, used, restarted = rng.standard_normal((block, size)), 0, False
     if rough is not None:
-        fresh = top_eigen(rough, size, block, block=block, maxiter=3).vectors.T + fresh * (
+        fresh = top_eigen(rough, size, block, block=block, maxit=3).vectors.T + fresh * (
             1e-3 / size**0.5
         )
-    for iteration in range(1, maxiter + 1):
+    for iteration in range(1, maxit + 1):
         fresh = _orthonormal(fresh[: room - used], basis[:used])
         new = slice(used, used + len(fresh))
         basis[new], image[new], used = fresh, apply(fresh.T).T, new.stop
@@ -131,7 +131,7 @@ def top_eigen(
         errors = np.linalg.norm(residuals, axis=1)
         allowed = np.maximum(tol * np.abs(values), 2e-14 * np.abs(values).max())[: len(errors)]
         converged = used == size or (used >= rank and np.all((errors <= allowed)[:rank]))
-        if converged or iteration == maxiter:
+        if converged or iteration == maxit:
             break
         fresh = residuals[np.argsort(errors <= allowed, kind="stable")[:block]]
         if room < size and used + block > room:
@@ -141,7 +141,7 @@ def top_eigen(
     if converged and block < rank:
         first, last = values[: rank - block + 1], values[block - 1 : rank]
         if np.any(first - last <= 1e-8 * np.abs(first)):  # A block finds only so many copies.
-            return top_eigen(apply, size, rank, maxiter=maxiter, tol=tol)
+            return top_eigen(apply, size, rank, maxit=maxit, tol=tol)
     return Eigenpairs(values[:rank], vectors[:rank].T, bool(converged), iteration, restarted)
 
 

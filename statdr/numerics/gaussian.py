@@ -178,13 +178,13 @@ class FactorNormal:
 Normal = TypeVar("Normal", FullNormal, FactorNormal)
 
 
-def fit_normal(model: Normal, gaps: Gaps, weights: Array, maxiter: int) -> tuple[Normal, int, bool]:
+def fit_normal(model: Normal, gaps: Gaps, weights: Array, maxit: int) -> tuple[Normal, int, bool]:
     """Run accelerated EM from `model`. Return the fit, the steps taken, and whether it settled.
 
     It has settled when the parameters move by a small fraction of their sampling error.
     """
     anderson, tolerance = Anderson(1, model.state.size), 0.02 / np.sqrt(len(weights))
-    for done in range(1, maxiter + 1):
+    for done in range(1, maxit + 1):
         state, image = model.state, model.update(gaps, weights)
         leap = anderson.extrapolate(image.reshape(1, -1), (image - state).reshape(1, -1))
         model = type(model)(leap.reshape(image.shape))
@@ -192,4 +192,4 @@ def fit_normal(model: Normal, gaps: Gaps, weights: Array, maxiter: int) -> tuple
             model = type(model)(image)
         if done > 2 and np.abs([image - state, model.state - state]).max() < tolerance:
             return model, done, True
-    return model, maxiter, False
+    return model, maxit, False

@@ -274,3 +274,8 @@ def sample_size(weight: Any, count: int) -> Any:
     taken as relative, and stand for `count` rows.
     """
     return np.maximum(weight, count)
+
+
+def variance_divisor(weight: Any, count: Any) -> Any:
+    """Return what n - 1 becomes for weighted rows. A single row counts as two."""
+    return weight * (1 - 1 / np.maximum(sample_size(weight, count), 2))

@@ -59,7 +59,7 @@ class Completion:
         return values
 
 
-class Problem:
+class SoftProblem:
     """The stored cells of a CSR matrix, of order one and best with more rows than columns."""
 
     def __init__(self, matrix: Any, center: bool) -> None:
@@ -92,7 +92,7 @@ class Problem:
         fit: Completion,
         shares: tuple[float, float],
         maxit: int,
-        tick: Callable[[], Any] = lambda: None,
+        tick: Callable[[], Any],
     ) -> Completion:
         """Minimise over matrices of at most `rank`, from `fit`, calling `tick` at each pass.
 
@@ -229,7 +229,7 @@ class Problem:
             image = self._cells.transposed_times(forward(block))
             return image - fit.v @ (fit.v.T @ image)
 
-        v = top_eigen(apply, len(fit.v), count, maxiter=depth, tol=1e-2).vectors
+        v = top_eigen(apply, len(fit.v), count, maxit=depth, tol=1e-2).vectors
         u = forward(v)
         d = np.linalg.norm(u, axis=0)
         return u / np.where(d > 0, d, 1), d, v

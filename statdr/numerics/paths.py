@@ -14,7 +14,7 @@ from statdr.base.types import Array, Mask
 from statdr.numerics.eigen import thin_svd
 from statdr.numerics.implicit import Implicit
 from statdr.numerics.matrix import Matrix
-from statdr.numerics.moments import Moments, is_constant, sample_size
+from statdr.numerics.moments import Moments, is_constant, variance_divisor
 from statdr.numerics.screening import explained_shares, strongest
 
 Directions: TypeAlias = Callable[[Array, Array, int, int], Array]
@@ -130,7 +130,7 @@ def fit_path(
     constant = is_constant(center, squares, weight)
     spread = np.ones_like(center)
     if scale:
-        divisor = weight * (1 - 1 / np.maximum(sample_size(weight, rows), 2))
+        divisor = variance_divisor(weight, rows)
         spread = np.where(constant, 1, np.sqrt(squares / divisor))
     used = ~constant
     if keep is not None:

@@ -16,7 +16,7 @@ class Rotation:
     iterations: int
 
 
-def varimax(loadings: Array, maxiter: int = 100_000) -> Rotation:
+def varimax(loadings: Array, maxit: int = 100_000) -> Rotation:
     """Maximise the variance of the squared loadings, with each row scaled to unit length.
 
     Each step takes the rotation nearest to the gradient. That can stall away from a maximum, as it
@@ -26,7 +26,7 @@ def varimax(loadings: Array, maxiter: int = 100_000) -> Rotation:
     live = lengths > 1e-14 * lengths.max()
     unit = loadings[live] / lengths[live, None]
     matrix, best, climbing = np.eye(unit.shape[1]), -1.0, True
-    for iteration in range(1, maxiter + 1):
+    for iteration in range(1, maxit + 1):
         turned = unit @ matrix
         if climbing:
             squares = turned * turned
@@ -43,7 +43,7 @@ def varimax(loadings: Array, maxiter: int = 100_000) -> Rotation:
             return Rotation(matrix, True, iteration)
         cos, sin = np.cos(angle), np.sin(angle)
         matrix[:, [a, b]] = matrix[:, [a, b]] @ [[cos, -sin], [sin, cos]]
-    return Rotation(matrix, False, maxiter)
+    return Rotation(matrix, False, maxit)
 
 
 def _best_turn(x: Array) -> tuple[int, int, float]:
@@ -59,13 +59,13 @@ def _best_turn(x: Array) -> tuple[int, int, float]:
     return int(a), int(b), float(angles[a, b])
 
 
-def promax(loadings: Array, power: float = 4) -> Rotation:
-    """Fit the varimax loadings to their own `power`, and give the components unit variance."""
+def promax(loadings: Array) -> Rotation:
+    """Fit the varimax loadings to their own fourth power, and give the components unit variance."""
     start = varimax(loadings)
     simple = loadings @ start.matrix
     simple /= np.abs(simple).max()
     sizes = np.abs(simple).max(axis=0)
-    target = np.sign(simple) * np.abs(simple / sizes) ** power
+    target = np.sign(simple) * np.abs(simple / sizes) ** 4
     oblique = np.linalg.lstsq(simple, target)[0]
     oblique *= np.linalg.norm(np.linalg.inv(oblique), axis=1)
     return replace(start, matrix=start.matrix @ oblique)

@@ -10,7 +10,7 @@ from statdr.base.types import Array
 from statdr.design import Design, make_design
 from statdr.design.scaling import refuse_constant
 from statdr.numerics.decompose import Decomposition, decompose_with_scores
-from statdr.numerics.moments import is_constant, sample_size
+from statdr.numerics.moments import is_constant, variance_divisor
 from statdr.ordination import Ordination
 from statdr.ordination.axes import axis_names
 from statdr.pca.covariance import read_covmat
@@ -68,7 +68,7 @@ def prcomp(
     tol = None if tol is None else number("tol", tol, 0, 1)
     design = _design(x, data, weights, subset, na_action)
     weight = _weight(design)
-    divisor = weight * (1 - 1 / sample_size(weight, len(design.rows)))
+    divisor = variance_divisor(weight, len(design.rows))
     found, scores = _decompose(design, center, scale, weight, divisor, rank)
     kept = found
     if tol is not None:

@@ -81,7 +81,7 @@ class Generalized(Models):
         """Find the components and the coefficients afresh, on other rows."""
         path = problem.fit(problem.moments(), size).real()
         x = regressors(path, problem.predictors, size)
-        found = fit_glm(problem.family, x, _outcome(problem), tolerance=_enough(problem.family))
+        found = fit_glm(problem.family, x, _outcome(problem), tol=_enough(problem.family))
         return path.in_units(found.coefficients.reshape(x.shape[1], -1)), path.scale
 
     def errors(self, design: Design | None = None) -> dict[str, Array]:
@@ -169,7 +169,7 @@ def _nested(problem: Problem, x: Array, sizes: int) -> tuple[list[Array], bool]:
     """Return the coefficients of each size, and whether any size is separated."""
     family, start, fits, separated = problem.family, None, [], False
     for size in range(1, x.shape[1] + 1):
-        found = fit_glm(family, x[:, :size], _outcome(problem), start, tolerance=_enough(family))
+        found = fit_glm(family, x[:, :size], _outcome(problem), start, tol=_enough(family))
         fits.append(found.coefficients)
         separated |= found.separation is not None
         padded = np.concatenate([found.coefficients, np.zeros_like(found.coefficients[:1])])

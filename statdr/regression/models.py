@@ -16,7 +16,7 @@ from statdr.linear.robust import Sandwich
 from statdr.numerics.crossval import Folds
 from statdr.numerics.implicit import ImplicitFolds
 from statdr.numerics.matrix import Matrix
-from statdr.numerics.moments import Moments, sample_size
+from statdr.numerics.moments import Moments, variance_divisor
 from statdr.numerics.paths import Path
 from statdr.ordination.axes import axis_names
 from statdr.regression.held_out import Validation
@@ -133,7 +133,7 @@ class Models(ABC):
     @property
     def divisor(self) -> float:
         """What turns a weighted sum of squares into a variance."""
-        return self.total.weight * (1 - 1 / sample_size(self.total.weight, self.total.count))
+        return variance_divisor(self.total.weight, self.total.count)
 
     @property
     def deviations(self) -> Array:

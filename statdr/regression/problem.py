@@ -21,8 +21,8 @@ from statdr.numerics.eigen import signs
 from statdr.numerics.implicit import Implicit, ImplicitFolds
 from statdr.numerics.matrix import Matrix
 from statdr.numerics.moments import Moments, moments
-from statdr.numerics.partial import partial_directions
 from statdr.numerics.paths import Path, fit_path, principal_directions
+from statdr.numerics.pls import partial_directions
 
 T = TypeVar("T")
 
@@ -153,9 +153,9 @@ class Problem:
         """Return the predictors' loadings on the components of `full_path`."""
         return path.loadings(total) if self.partial else path.projection
 
-    def watch(self, items: Iterable[T], what: str = "Refitting") -> Iterable[T]:
+    def watch(self, items: Iterable[T]) -> Iterable[T]:
         """Iterate, with a progress bar if the user allows one."""
-        return track(items, what, self.progress)
+        return track(items, "Refitting", self.progress)
 
     def __getstate__(self) -> dict[str, Any]:
         return field_state(self)

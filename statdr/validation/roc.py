@@ -12,7 +12,7 @@ from statdr.base.checks import listing, number, one_of
 from statdr.base.result import Result
 from statdr.base.types import Array, Mask
 from statdr.design.columns import clean, drop_unused, is_factor, is_logical
-from statdr.numerics import ranks
+from statdr.numerics import roc_area
 from statdr.tables.numbers import fixed, significant
 from statdr.tables.summary import Summary
 from statdr.tables.table import Table
@@ -70,7 +70,7 @@ def roc(actual: Any, score: Any, *, positive: Any = None) -> "Roc":
         )
     if len(labels) > 2:
         labels, chosen = pd.Index([f"not {labels[chosen]}", labels[chosen]]), 1
-    tallies, index = ranks.tally(case[used], values[used]), outcomes.labels_of(actual)
+    tallies, index = roc_area.tally(case[used], values[used]), outcomes.labels_of(actual)
     return Roc(*tallies, labels, chosen, case, values, missing, index)
 
 
@@ -114,7 +114,7 @@ class Roc(Result):
     @cached_property
     def auc(self) -> float:
         """The area under the curve: the chance that a positive outscores a negative, ties half."""
-        return ranks.area(self._cases, self._controls)
+        return roc_area.area(self._cases, self._controls)
 
     @cached_property
     def std_error(self) -> float:
@@ -125,7 +125,7 @@ class Roc(Result):
             size = own.sum()
             if size < 2:
                 return np.nan
-            placements = ranks.mass_below(other) / other.sum()
+            placements = roc_area.mass_below(other) / other.sum()
             variance += np.sum(own * (placements - mean) ** 2) / (size * (size - 1))
         return float(np.sqrt(variance))
 

@@ -14,7 +14,7 @@ from statdr.design.frames import as_frame
 from statdr.design.per_row import per_row, row_weights
 from statdr.numerics.decompose import Decomposition, decompose
 from statdr.numerics.matrix import Matrix
-from statdr.numerics.moments import EPS, is_constant, sample_size
+from statdr.numerics.moments import EPS, is_constant, variance_divisor
 from statdr.numerics.screening import association, strongest
 from statdr.ordination.axes import axis_names
 
@@ -192,7 +192,7 @@ class Reduce:
         if self.ncomp > p:
             raise ValueError(f"{self!r} is given only {counted(p, 'column')}. Lower ncomp.")
         weight = n if mass is None else mass.sum()
-        divisor = weight * (1 - 1 / max(sample_size(weight, n), 2))
+        divisor = variance_divisor(weight, n)
 
         def standardize(mean: Array, squares: Array) -> tuple[Array, Array]:
             constant = is_constant(mean, squares, weight)

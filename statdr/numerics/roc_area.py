@@ -1,4 +1,4 @@
-"""Statistics that depend on scores only through their order."""
+"""The area under the ROC curve, from tallies of the cases and controls at each score."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray

@@ -57,7 +57,7 @@ def dimensions(live: Mask, factors: tuple[slice, ...]) -> Positions:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class FixedPoint:
     """Where one table's iteration ended, and the largest change in each pass."""
 
     model: LowRank
@@ -65,7 +65,7 @@ class Outcome:
     converged: bool
 
 
-class Completion:
+class IterativePCA:
     """A batch of incomplete tables, whose missing cells `run` moves to the fixed point.
 
     Parameters
@@ -120,14 +120,8 @@ class Completion:
         return cells, self.values(0, *np.divmod(cells, len(self._root)))
 
     def run(
-        self,
-        rank: int,
-        threshold: float,
-        maxiter: int,
-        *,
-        accelerate: bool = True,
-        progress: bool = False,
-    ) -> list[Outcome]:
+        self, rank: int, threshold: float, maxit: int, *, progress: bool = False
+    ) -> list[FixedPoint]:
         """Iterate from the present values until no cell moves by `threshold` standard deviations.
 
         Every table of the batch must have a missing cell, unless none has.
@@ -138,15 +132,15 @@ class Completion:
         point, fit = tables.take(cells), np.empty_like(tables)
         anderson, changes = Anderson(*cells.shape), np.empty((count, 0))
         slow = False
-        outcomes: dict[int, Outcome] = {}
+        outcomes: dict[int, FixedPoint] = {}
         roots = None if self._scheme.weights is None else self._root[self._cells % n]
-        for done in track(range(1, maxiter + 1), "Imputing", progress):
+        for done in track(range(1, maxit + 1), "Imputing", progress):
             parts, basis = self._fit(tables, active, rank, basis, fit[: len(active)])
             image = fit.take(cells)
             step = image - point
             change = _largest(step if roots is None else step / roots[active])
             _, scale, vectors, shrinkage, _ = parts
-            if accelerate and not slow and done > _PLAIN_PASSES:
+            if not slow and done > _PLAIN_PASSES:
                 leverage = np.vecdot(vectors**2, shrinkage[:, None])
                 if slow := bool(done >= _SLOW_PASSES or leverage.max() > _SLOW_LEVERAGE):
                     anderson = Anderson(*cells.shape)
@@ -155,7 +149,7 @@ class Completion:
                 axes = vectors * np.sqrt(shrinkage * (1 - _DAMPING))[:, None]
                 step = row_steps(axes, step * gain, cells, n) / gain
                 image = point + step
-            if accelerate and done >= _PLAIN_PASSES:
+            if done >= _PLAIN_PASSES:
                 image = anderson.extrapolate(image, step)
                 if np.any(change <= threshold):  # A slow iteration is farther off than its step.
                     step = image - point
@@ -165,12 +159,12 @@ class Completion:
             tables.reshape(-1)[cells] = point
             changes = np.column_stack([changes, change])
             converged = change <= max(threshold, 1e-13)
-            if accelerate and rank and cells.size and done <= _PLAIN_PASSES:
+            if rank and cells.size and done <= _PLAIN_PASSES:
                 converged[:] = False  # A small plain step may only be a slow one.
-            ended = converged | (done == maxiter)
+            ended = converged | (done == maxit)
             for i in np.flatnonzero(ended):
                 model = LowRank(*(part[i] for part in parts))
-                outcomes[active[i]] = Outcome(model, changes[i], bool(converged[i]))
+                outcomes[active[i]] = FixedPoint(model, changes[i], bool(converged[i]))
             if ended.any():
                 if tables is not self._tables:
                     self._tables[active[ended]] = tables[ended]
