@@ -231,7 +231,7 @@ class Fitted(Result):
         -------
         Axes
         """
-        from statdr.linear.drawing import draw_diagnostic
+        from statdr.plots.diagnostics import draw_diagnostic
 
         if self.df_residual < 1 or not self.deviance > 0:
             raise ValueError("The fit is exact, so there are no residuals to plot.")

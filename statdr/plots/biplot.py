@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from statdr.base.types import Array
-from statdr.plots.canvas import BLUE, GREY, INK, ORANGE, canvas, origin_lines, titles
+from statdr.plots.canvas import BLUE, GREY, INK, ORANGE, canvas, largest, origin_lines, titles
 from statdr.plots.ellipses import draw_ellipses, outlines
 from statdr.plots.labels import Labeller
 from statdr.plots.points import draw_points, to_label
@@ -58,7 +58,7 @@ def draw_biplot(
 
 def longest(tips: Array, most: int) -> np.ndarray:
     """Return the positions of the `most` longest arrows."""
-    return np.sort(np.argsort(-np.hypot(*tips.T), kind="stable")[:most])
+    return largest(np.hypot(*tips.T), most)
 
 
 def draw_arrows(ax: Axes, tips: Array, shown: np.ndarray, color: str) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
@@ -55,6 +56,18 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Iterable[Any], **options: A
 def whole_ticks(axis: Any) -> None:
     """Put an axis's ticks on whole numbers."""
     axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+
+
+def largest(sizes: np.ndarray, most: int) -> np.ndarray:
+    """Return the positions of the `most` largest `sizes`, in their own order."""
+    return np.sort(np.argsort(-sizes, kind="stable")[:most])
+
+
+def abridged(table: pd.DataFrame, sizes: np.ndarray, most: int) -> tuple[pd.DataFrame, str | None]:
+    """Return the `most` largest rows of a table, and a title that says so if it has more."""
+    if len(table) <= most:
+        return table, None
+    return table.iloc[largest(sizes, most)], f"The {most} largest of {len(table):,}"
 
 
 def origin_lines(ax: Axes) -> None:

@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.legend import Legend
 
 from statdr.base.types import Array
-from statdr.plots.canvas import GREY, ORANGE, canvas, legend, titles
+from statdr.plots.canvas import GREY, INK, ORANGE, canvas, legend, titles
 from statdr.plots.labels import Labeller
 from statdr.plots.points import draw_points, to_label
 
@@ -54,7 +54,7 @@ def draw_configuration(
 
 def draw_lines(ax: Axes, lines: dict[str, Array]) -> Axes:
     """Draw a solid line and a dashed one, and name them."""
-    styles = (("-", "#222222", 1.8), ("--", GREY, 1.1))
+    styles = (("-", INK, 1.8), ("--", GREY, 1.1))
     handles = [
         ax.plot(*line.T, style, color=ink, lw=width, zorder=3.5, scalex=False, scaley=False)[0]
         for line, (style, ink, width) in zip(lines.values(), styles, strict=True)

@@ -4,18 +4,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from statdr.plots.canvas import BLUE, GREY, canvas, literal, titles
+from statdr.plots.canvas import BLUE, GREY, abridged, canvas, literal, titles
 
 
 def draw_intervals(
     table: pd.DataFrame, *, xlabel: str, null: float = 0.0, most: int = 40, ax: Axes | None = None
 ) -> Axes:
     """Draw ``estimate``, ``conf_low`` and ``conf_high`` for each row, or for the `most` largest."""
-    title = None
-    if len(table) > most:
-        title = f"The {most} largest of {len(table):,}"
-        sizes = (table["estimate"] - null).abs().to_numpy()
-        table = table.iloc[np.sort(np.argsort(-sizes, kind="stable")[:most])]
+    table, title = abridged(table, (table["estimate"] - null).abs().to_numpy(), most)
     ax = canvas(ax, (6.0, 1.4 + 0.22 * len(table)))
     y = np.arange(len(table))
     ax.axvline(null, color=GREY, linewidth=0.7, linestyle=":")

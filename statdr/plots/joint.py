@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from statdr.base.types import Array, Mask, Positions
-from statdr.plots.biplot import draw_arrows
-from statdr.plots.canvas import BLUE, GREEN, GREY, ORANGE, canvas, origin_lines, titles
+from statdr.plots.biplot import draw_arrows, longest
+from statdr.plots.canvas import BLUE, GREEN, GREY, INK, ORANGE, canvas, origin_lines, titles
 from statdr.plots.labels import Labeller
 from statdr.plots.points import MOST_LABELS, draw_points, to_label
 
@@ -70,7 +70,7 @@ def draw_joint(
     titles(ax, *names)
     sets: list[tuple[Cloud, list[Any]]] = []
     if columns is not None:
-        ink = ORANGE if color is None else "#222222"
+        ink = ORANGE if color is None else INK
         count = len(columns.points)
         style = {"ms": np.clip(70 / count**0.5, 2, 6), "alpha": np.clip(25 / count**0.5, 0.3, 1)}
         ax.plot(
@@ -85,8 +85,8 @@ def draw_joint(
     if arrows is not None:
         ink = GREEN if color is None else GREY
         ratio = 1.3 * np.maximum(arrows.points / low, arrows.points / high).max() or 1.0
-        longest = np.sort(np.argsort(-np.hypot(*arrows.points.T), kind="stable")[:most_arrows])
-        draw_arrows(ax, arrows.points / ratio, longest, ink)
+        shown = longest(arrows.points, most_arrows)
+        draw_arrows(ax, arrows.points / ratio, shown, ink)
         scaled = (lambda x: x * ratio, lambda x: x / ratio)
         ax.secondary_xaxis("top", scaled).tick_params(colors=ink, labelsize="small")
         if not flat:
@@ -98,7 +98,7 @@ def draw_joint(
     labeller = Labeller(ax, marks[np.isfinite(marks).all(axis=1)])
     labeller.size = float(np.clip(1.3 * max(ax.bbox.size) / ax.figure.dpi, 5.5, 8))
     if arrows is not None:
-        labeller.at_tips(arrows.points[longest] / ratio, arrows.labels[longest], ink)
+        labeller.at_tips(arrows.points[shown] / ratio, arrows.labels[shown], ink)
     for cloud, shades, chosen in named:
         texts = [" ".join(map(str, x)) if isinstance(x, tuple) else x for x in cloud.labels[chosen]]
         size = labeller.size + (len(chosen) <= 25)

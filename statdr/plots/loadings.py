@@ -9,6 +9,7 @@ from statdr.plots.canvas import (
     BLUE,
     GREY,
     ORANGE,
+    abridged,
     canvas,
     colours,
     legend,
@@ -51,11 +52,7 @@ def draw_circle(
 
 def draw_bars(table: pd.DataFrame, *, xlabel: str, most: int = 25, ax: Axes | None = None) -> Axes:
     """Draw a group of bars for each row, or for the `most` that have the largest values."""
-    title = None
-    if len(table) > most:
-        title = f"The {most} largest of {len(table):,}"
-        sizes = np.abs(table.to_numpy()).max(axis=1)
-        table = table.iloc[np.sort(np.argsort(-sizes, kind="stable")[:most])]
+    table, title = abridged(table, np.abs(table.to_numpy()).max(axis=1), most)
     n, k = table.shape
     ax = canvas(ax, (6.0, 1.6 + n * (0.13 + 0.08 * k)))
     y, height = np.arange(n), 0.78 / k
