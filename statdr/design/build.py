@@ -94,7 +94,8 @@ def make_design(
     frame = cleaning.pick(extras, inputs if block is None else frames.without(inputs, block.labels))
     if rows.chosen is not None:
         frame, mass = frame.take(rows.chosen), None if mass is None else mass[rows.chosen]
-    frame, categorical = cleaning.clean_training(frame, request)
+    counts_logicals = factors == "refuse" and not request.computed
+    frame, categorical = cleaning.clean_training(frame, request, logicals=counts_logicals)
 
     ignored = cleaning.tolerant(request.expressions, request.sources.values())
     missing = cleaning.missing_rows(frame, ignored)

@@ -18,10 +18,11 @@ from statdr.numerics.threads import parallel_map
 def as_frame(table: Any, name: str = "data", *, borrow: bool = False) -> pd.DataFrame:
     """Return a table as a DataFrame that the caller's later changes cannot reach.
 
-    A DataFrame is shared, since pandas copies on write. An array is copied, unless `borrow`.
+    A DataFrame is shared as a rule, since pandas copies on write.
+    An array is copied, unless `borrow`.
     """
     if isinstance(table, pd.DataFrame):
-        frame = table.copy(deep=False)
+        frame = table.copy(deep=_is_scattered(table))
     elif is_dask(table) or is_scipy_sparse(table):
         kind, cure = ("a Dask collection", "compute") if is_dask(table) else ("sparse", "toarray")
         raise TypeError(
@@ -77,6 +78,21 @@ def same_height(name: str, heights: Mapping[Hashable, int]) -> None:
     """Raise unless the entries of a dict have equally many rows."""
     if len(set(heights.values())) > 1:
         raise ValueError(f"The entries of {name} must have equally many rows, not {dict(heights)}.")
+
+
+def _is_scattered(frame: pd.DataFrame) -> bool:
+    """Tell whether a wide frame's columns lie apart, as ``read_csv`` leaves them.
+
+    Every operation on it then loops over them in Python, unless a copy gathers them first.
+    """
+    n, p = frame.shape
+    if p < max(n, 200):
+        return False
+    columns = [frame.iloc[:, j] for j in (p // 2, p // 2 + 1)]
+    if not all(isinstance(column.dtype, np.dtype) for column in columns):
+        return False
+    first, second = (column.to_numpy().base for column in columns)
+    return first is None or first is not second
 
 
 def _from_arrow(table: Any) -> pd.DataFrame:

@@ -10,6 +10,8 @@ from statdr.base.types import Array, Positions
 from statdr.design.columns import clean, identify, is_factor, is_logical
 from statdr.design.scope import absent
 
+_ARRAYS = (pd.Series, pd.Index, np.ndarray)
+
 
 def is_column_name(value: Any) -> bool:
     """Tell whether a per-row argument names a column, and does not hold the values."""
@@ -70,12 +72,13 @@ def subset_rows(subset: Any, frame: pd.DataFrame) -> Positions:
     if not is_column_name(subset):
         if np.ndim(subset) != 1:
             raise TypeError("subset must be a column name, or an array of logicals or positions.")
-        values = pd.Series(subset if isinstance(subset, pd.Series | pd.Index) else list(subset))
-        zero_one = len(values) == len(frame) > 2 and values.isin([0, 1]).all()
+        values = pd.Series(subset if isinstance(subset, _ARRAYS) else list(subset))
         logical = pd.api.types.infer_dtype(values, skipna=True) == "boolean"
-        if not (logical or zero_one):
+        if not (logical or (len(values) == len(frame) > 2 and values.isin([0, 1]).all())):
             return _listed_rows(values, frame, by_label=isinstance(subset, pd.Index))
     chosen = per_row(subset, frame, "subset")
+    if chosen.dtype == bool:
+        return np.flatnonzero(chosen)
     if not chosen.dropna().isin([0, 1, False, True]).all():
         raise TypeError(f"subset: column {subset!r} must hold True and False.")
     return np.flatnonzero(chosen.astype(object).isin([True]))

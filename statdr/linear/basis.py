@@ -116,8 +116,6 @@ def find_basis(
     Also return the least-squares coefficients of any further columns on the coordinates, and
     their residual sums of squares.
     """
-    from scipy.linalg import solve_triangular
-
     mean, root, mass, first = moments.mean, moments.root, np.sqrt(moments.weight), int(intercept)
     if not intercept:
         root = np.vstack([mass * mean, root])
@@ -132,7 +130,7 @@ def find_basis(
         order = np.r_[kept, dropped, width : root.shape[1]]
         triangle = np.linalg.qr(root[:, order], mode="r")
     rank = len(kept)
-    inverse = solve_triangular(triangle[:rank, :rank], np.eye(rank), check_finite=False)
+    inverse = np.linalg.inv(triangle[:rank, :rank])  # SciPy's solver would wake BLAS's threads.
     effects = triangle[:rank, width:]
     residual = np.sum(triangle[rank:, width:] ** 2, axis=0)
     aliases = inverse @ triangle[:rank, rank:width]

@@ -89,18 +89,22 @@ def rows(fit: "Components", newdata: Any) -> Supplementary:
 def variables(fit: "Components", data: Any) -> Supplementary:
     """Place numeric variables and the levels of factors."""
     axes = fit._ordination
-    parts: dict[str, list[pd.DataFrame]] = {name: [] for name in _CAPTIONS}
+    parts: dict[str, list[tuple[list, Array]]] = {name: [] for name in _CAPTIONS}
     for name, column in _columns(fit, data):
         values = clean(column, name)
         if pd.isna(values).all():
             raise ValueError(f"Column {name!r} is missing in every fitted row. Leave it out.")
         place = _factor if is_factor(values) else _number
-        for table, (labels, numbers) in place(fit, values, name).items():
-            index = pd.Index(labels, tupleize_cols=False)
-            parts[table].append(pd.DataFrame(numbers, index, axes.axes))
+        for table, part in place(fit, values, name).items():
+            parts[table].append(part)
     if not parts["coordinates"]:
         raise ValueError("supplementary needs at least one column.")
-    return Supplementary(**{name: pd.concat(found) for name, found in parts.items() if found})
+
+    def stacked(found: list[tuple[list, Array]]) -> pd.DataFrame:
+        index = pd.Index([label for labels, _ in found for label in labels], tupleize_cols=False)
+        return pd.DataFrame(np.vstack([numbers for _, numbers in found]), index, axes.axes)
+
+    return Supplementary(**{name: stacked(found) for name, found in parts.items() if found})
 
 
 def _columns(fit: "Components", data: Any) -> list[tuple[Any, pd.Series]]:

@@ -12,6 +12,7 @@ from statdr.design import Design, make_design
 from statdr.linear.families import Family, read_family
 from statdr.linear.outcome import read_outcome
 from statdr.numerics.decompose import are_few
+from statdr.numerics.threads import small_blas
 from statdr.regression.generalized import Generalized
 from statdr.regression.least_squares import LeastSquares
 from statdr.regression.measures import measures_of
@@ -52,15 +53,16 @@ class Arguments:
         choose, loo = self._chooses(), validation == "LOO"
         problem, rng = self._problem(), generator(self.seed)
         measure = one_of("measure", self.measure, (None, *measures_of(problem.family)))
-        if self.tune_fraction is None:
-            validate = choose or validation != "none"
-            models = self._models(problem, self._segments(problem, loo, rng), validate)
-            found = models.validate() if validate else None
-        else:
-            sample = problem.take(self._sample(problem, rng))
-            tuned = self._models(sample, self._segments(sample, loo, rng), True)
-            found = tuned.validate()
-            models = self._models(problem, self._segments(problem, False, rng), False, tuned.sizes)
+        with small_blas(min(problem.design.shape)):
+            if self.tune_fraction is None:
+                validate = choose or validation != "none"
+                models = self._models(problem, self._segments(problem, loo, rng), validate)
+                found = models.validate() if validate else None
+            else:
+                sample = problem.take(self._sample(problem, rng))
+                tuned = self._models(sample, self._segments(sample, loo, rng), True)
+                found, segments = tuned.validate(), self._segments(problem, False, rng)
+                models = self._models(problem, segments, False, tuned.sizes)
         ncomp = models.sizes
         if found is not None:
             found = replace(found, measure=measure or found.measure)
