@@ -1,11 +1,12 @@
 """Large tables: ``python -m benchmarks.scale [parquet|interactions|sparse]``."""
 
+import os
 import sys
 import tempfile
 import threading
 import time
 import tracemalloc
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -54,7 +55,8 @@ def watched(pids):
     def watch():
         while not done.wait(0.05):
             for i, pid in enumerate(pids):
-                peaks[i] = max(peaks[i], round(psutil.Process(pid).memory_info().rss / 1e6))
+                with suppress(psutil.NoSuchProcess):
+                    peaks[i] = max(peaks[i], round(psutil.Process(pid).memory_info().rss / 1e6))
 
     thread = threading.Thread(target=watch)
     thread.start()
@@ -71,15 +73,25 @@ def logged_read(path, log):
     return pd.read_parquet(path)
 
 
-def parquet():
-    """Fit a folder four times the size of both workers' memory limits together."""
-    import os
-
-    from dask_ml.decomposition import PCA
+def on_cluster(fit, module, memory):
+    """Return the seconds that `fit` takes on two new workers, and their peak memory."""
     from distributed import Client, LocalCluster
 
-    files = -(-4 * 2 * WORKER_MEMORY // (8 * COLUMNS * FILE_ROWS))
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=memory, **options)
+    with cluster, Client(cluster) as client:
+        client.run(lambda: __import__(module) and None)
+        with watched(list(client.run(os.getpid).values())) as peaks:
+            start = time.perf_counter()
+            fit()
+            return time.perf_counter() - start, peaks
+
+
+def parquet(files=4 * 2 * WORKER_MEMORY // (8 * COLUMNS * FILE_ROWS)):
+    """Fit a folder four times the size of both workers' memory limits together."""
+    from dask_ml.decomposition import PCA
+    from sklearn.decomposition import IncrementalPCA
+
     with tempfile.TemporaryDirectory() as folder:
         base, rng = table(FILE_ROWS, COLUMNS), np.random.default_rng(0)
         paths, log = [Path(folder, f"{i:03}.parquet") for i in range(files)], Path(folder, "log")
@@ -88,36 +100,33 @@ def parquet():
         size = sum(path.stat().st_size for path in paths) / 1e9
         print(f"{files * FILE_ROWS:,} x {COLUMNS}, {size:.1f} GB")
         data = dd.from_map(logged_read, paths, log=log, meta=base[:0])
-        fits = {
-            "prcomp": lambda: sd.prcomp("~ .", data).sdev.iloc[0],
-            "pcr, 10-fold, with summary": lambda: sd.pcr("x0 ~ .", data, ncomp="cv").summary(),
-            "lm, with summary": lambda: sd.lm("x0 ~ .", data).summary(),
-            "dask-ml PCA": lambda: PCA().fit(data.to_dask_array(lengths=[FILE_ROWS] * files)),
-        }
-        for name, fit in fits.items():
-            with (
-                LocalCluster(
-                    n_workers=2, memory_limit=WORKER_MEMORY, silence_logs=50, **options
-                ) as cluster,
-                Client(cluster) as client,
-            ):
-                client.run(
-                    _import,
-                    "dask_ml.decomposition" if "dask-ml" in name else "statdr.design.distributed",
-                )
-                log.write_text("")
-                with watched(list(client.run(os.getpid).values())) as peaks:
-                    start = time.perf_counter()
-                    fit()
-                    seconds = time.perf_counter() - start
-            passes = len(log.read_text()) / files
-            print(
-                f"{name}: {seconds:.1f} s, {passes:g} passes, workers' peaks {peaks} MB", flush=True
-            )
+        some = data.partitions[: files // 5]
 
+        def report(name, fit, table, memory, module="statdr.design.distributed"):
+            log.write_text("")
+            seconds, peaks = on_cluster(lambda: fit(table), module, memory)
+            passes = len(log.read_text()) / table.npartitions
+            print(f"{name}: {seconds:.1f} s, {passes:g} passes, peaks {peaks} MB", flush=True)
 
-def _import(module):
-    __import__(module)
+        def pca(table):
+            return sd.prcomp("~ .", table, rank=5)
+
+        def pcr(table):
+            return sd.pcr("x0 ~ .", table, ncomp="cv").summary()
+
+        def dask_ml(table):
+            lengths = [FILE_ROWS] * table.npartitions
+            return PCA(5, svd_solver="full").fit(table.to_dask_array(lengths=lengths))
+
+        report("prcomp(rank=5)", pca, data, WORKER_MEMORY)
+        report("pcr, 10-fold, with summary", pcr, data, WORKER_MEMORY)
+        # dask-ml does not finish within the limit, so compare on a fifth of the files without one.
+        report("a fifth, prcomp(rank=5)", pca, some, 0)
+        report("a fifth, dask-ml's exact PCA(5)", dask_ml, some, 0, "dask_ml.decomposition")
+        start, peer = time.perf_counter(), IncrementalPCA(5)
+        for path in paths:
+            peer.partial_fit(pd.read_parquet(path))
+        print(f"scikit-learn IncrementalPCA(5): {time.perf_counter() - start:.1f} s, 1 pass")
 
 
 if __name__ == "__main__":

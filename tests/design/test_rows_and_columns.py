@@ -125,3 +125,9 @@ def test_new_data():
 def test_a_pickle_holds_no_unused_column():
     found = design("~ x", {"x": [1, 2, 3], "note": ["confidential"] * 3})
     assert b"confidential" not in pickle.dumps(found)
+
+
+def test_many_columns_that_need_cleaning():
+    numbers = np.arange(180.0).reshape(3, 60)
+    data = pd.DataFrame(numbers).astype("str").assign(f=["a", "b", "a"], x=1.5)
+    assert values(design("~ .", data)) == [*numbers.T.tolist(), [0, 1, 0], [1.5] * 3]

@@ -11,7 +11,14 @@ from statdr.numerics.matrix import Matrix
 from statdr.numerics.sparse import SparseMatrix
 from tests.support import assert_close, assert_close_up_to_sign
 
-SHAPES = [(40, 5, None), (30_000, 12, None), (30, 400, None), (900, 500, 4), (450, 1200, 3)]
+SHAPES = [
+    (40, 5, None),
+    (30_000, 12, None),
+    (30, 400, None),
+    (900, 500, 4),
+    (2600, 400, 3),
+    (450, 1200, 3),
+]
 
 
 def planted(n, p, values, seed=0):
@@ -88,3 +95,12 @@ def test_lanczos_finds_the_largest_algebraic_values(seed, rank, kind):
     assert found.converged
     assert_close(found.values, np.sort(values)[::-1][:rank], 1e-10)
     np.testing.assert_allclose(matrix @ found.vectors, found.vectors * found.values, atol=1e-9)
+
+
+def test_an_axis_in_rows_that_the_rough_start_skips_is_found():
+    rng = np.random.default_rng(0)
+    x = planted(6000, 400, [300, 200, 150]) + rng.standard_normal((6000, 400))
+    x[5990] += 50 * rng.standard_normal(400)
+    few, every = sd.prcomp(x, rank=2), sd.prcomp(x)
+    assert_close(few.scores, every.scores.iloc[:, :2])
+    assert_close(few.predict(x), (x - x.mean(axis=0)) @ every.loadings.to_numpy()[:, :2])
