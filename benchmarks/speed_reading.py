@@ -54,7 +54,7 @@ def hidden_cells(frame):
     return lambda: sd.prcomp(frame).select_ncomp("cv"), {"scikit-learn loop": loop}
 
 
-@sized("bootstrap()", (2000, 50), (50, 4))
+@sized("bootstrap()", (5000, 100), (50, 4))
 def bootstrap(frame):
     k = min(10, frame.shape[1])
 

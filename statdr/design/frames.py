@@ -22,7 +22,7 @@ def as_frame(table: Any, name: str = "data", *, borrow: bool = False) -> pd.Data
     An array is copied, unless `borrow`.
     """
     if isinstance(table, pd.DataFrame):
-        frame = table.copy(deep=_is_scattered(table))
+        frame = table.copy(deep=not borrow and _is_scattered(table))
     elif is_dask(table) or is_scipy_sparse(table):
         kind, cure = ("a Dask collection", "compute") if is_dask(table) else ("sparse", "toarray")
         raise TypeError(

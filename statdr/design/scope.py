@@ -41,7 +41,8 @@ class Scope:
     def spellings(self) -> dict[str, Hashable]:
         """Each column's label by its spelling in a formula, with or without stray spaces."""
         exact = {str(label): label for label in self.labels}
-        return {tidy_text(name): label for name, label in exact.items()} | exact
+        untidy = [name for name in exact if not (name.isascii() and name.isidentifier())]
+        return {tidy_text(name): exact[name] for name in untidy} | exact
 
     @cached_property
     def _caller(self) -> Mapping[str, Any]:

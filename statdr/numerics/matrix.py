@@ -178,7 +178,7 @@ class Matrix:
         level = (center @ vectors)[:, None]
 
         def lane(blocks: Any) -> Array:
-            total = np.zeros(vectors.shape[::-1])
+            total, sums = np.zeros(vectors.shape[::-1]), np.zeros(vectors.shape[1])
             for rows in blocks:
                 block = self.read(rows, None if implicit else center)
                 scores = vectors.T @ block.T
@@ -189,11 +189,10 @@ class Matrix:
                 if weights is not None:
                     scores *= weights[rows]
                 total += scores @ block
-                if implicit:
-                    total -= np.outer(scores.sum(axis=1), center)
-            return total
+                sums += scores.sum(axis=1)
+            return total - np.outer(sums, center) if implicit else total
 
-        return np.sum(in_lanes(lane, self.blocks(256)[::every]), axis=0).T
+        return np.sum(in_lanes(lane, self.blocks(192)[::every]), axis=0).T
 
     def column_moments(self, weights: Array | None) -> tuple[Array, Array]:
         """Return each column's weighted mean, and its sum of squares about that mean."""

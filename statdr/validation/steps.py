@@ -114,7 +114,7 @@ class Screen:
         shares = association(X.to_numpy(dtype=float), values, _weights(weights, X))
         count = self.keep if self.keep >= 1 else max(1, round(self.keep * X.shape[1]))
         chosen = np.flatnonzero(strongest(shares, int(count)))
-        return Screened(pd.Series(shares, X.columns, name="association"), X.columns[chosen])
+        return Screened(pd.Series(shares, X.columns, name="association"), X.columns[chosen], chosen)
 
     def __repr__(self) -> str:
         return f"screen({self.keep})"
@@ -134,9 +134,12 @@ class Screened(Result):
 
     association: pd.Series
     kept: pd.Index
+    _positions: Positions
 
     def transform(self, X: Any) -> pd.DataFrame:
         """Return the columns kept."""
+        if isinstance(X, pd.DataFrame) and X.columns.is_(self.association.index):
+            return X.take(self._positions, axis=1)  # As in every fold: no need to look up labels.
         return _pick(X, self.kept)
 
     def __repr__(self) -> str:
