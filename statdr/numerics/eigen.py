@@ -134,6 +134,9 @@ def top_eigen(
         if converged or iteration == maxit:
             break
         fresh = residuals[np.argsort(errors <= allowed, kind="stable")[:block]]
+        lagging = np.flatnonzero((errors > allowed)[:rank])
+        if used >= rank and len(lagging) <= 3 and np.all((errors <= 200 * allowed)[:rank]):
+            fresh = residuals[lagging]  # Nearly there, and a few vectors are cheaper than a block.
         if room < size and used + block > room:
             keep, restarted = room // 2, True
             basis[:keep], image[:keep] = mix[:keep] @ basis[:used], mix[:keep] @ image[:used]

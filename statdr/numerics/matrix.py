@@ -176,19 +176,21 @@ class Matrix:
         in so many counts, for a rough answer. `out` receives ``Z @ vectors``.
         """
         level = (center @ vectors)[:, None]
+        # A matrix product first repacks the block, which a few vector products do not repay.
+        times = np.matmul if vectors.shape[1] > 3 else lambda a, b: (a[:, None] @ b)[:, 0]
 
         def lane(blocks: Any) -> Array:
             total, sums = np.zeros(vectors.shape[::-1]), np.zeros(vectors.shape[1])
             for rows in blocks:
                 block = self.read(rows, None if implicit else center)
-                scores = vectors.T @ block.T
+                scores = times(vectors.T, block.T)
                 if implicit:
                     scores -= level
                 if out is not None:
                     out[rows] = scores.T
                 if weights is not None:
                     scores *= weights[rows]
-                total += scores @ block
+                total += times(scores, block)
                 sums += scores.sum(axis=1)
             return total - np.outer(sums, center) if implicit else total
 
