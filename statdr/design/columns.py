@@ -93,7 +93,7 @@ def identify(column: pd.Series, *, sort: bool = False) -> tuple[np.ndarray, pd.I
     is_text = not is_factor(column) and labels.inferred_type == "string"
     if is_text and not labels.equals(labels.str.strip()):
         tidied = as_factor(labels.to_series())
-        return np.append(tidied.codes, -1)[codes], tidied.categories
+        return np.append(tidied.codes, np.intp(-1))[codes], tidied.categories
     return codes, labels
 
 

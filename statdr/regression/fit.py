@@ -50,7 +50,8 @@ def pcr(
         Cross-validate over `segments`, or leave out one row at a time.
     segments : int, list of arrays, or splitter
         The folds of cross-validation and of the jackknife: a count, the row positions held out in
-        each, or a scikit-learn splitter. Random folds for validation spread classes evenly.
+        each, each row's fold, or a scikit-learn splitter. Random folds for validation spread
+        classes evenly.
     repeats : int
         How many times to draw random folds.
     measure : {"deviance", "error", "auc", "msep"}, optional

@@ -68,9 +68,9 @@ def partitions(
     Parameters
     ----------
     segments : int, list of arrays, or splitter
-        A number of random folds; the positions held out in each fold; or an object with
-        scikit-learn's ``split``, or the pairs that it yields. Given folds must hold out every row
-        once, or once in each repeat.
+        A number of random folds; the positions held out in each fold; each row's fold; or an
+        object with scikit-learn's ``split``, or the pairs that it yields. Given folds must hold
+        out every row once, or once in each repeat.
     n : int
         The rows to be fitted.
     repeats : int
@@ -99,7 +99,11 @@ def partitions(
         y = np.zeros(n) if strata is None else strata
         segments = segments.split(np.empty((n, 0)), y, *([] if groups is None else [groups]))
     segments = list(segments) if np.iterable(segments) else []
-    if segments and all(map(_is_pair, segments)):
+    if len(segments) in (n, kept and kept[1]) and all(map(np.isscalar, segments)):
+        _, codes = np.unique(segments, return_inverse=True)  # Each row's fold, as a label.
+        codes = codes if kept is None or len(codes) == n else codes[kept[0]]
+        segments = [np.flatnonzero(codes == code) for code in np.unique(codes)]
+    elif segments and all(map(_is_pair, segments)):
         sizes = (n,) if kept is None else (n, kept[1])
         if any(len(train) + len(test) not in sizes for train, test in segments):
             raise ValueError(f"{name} must train on all the rows that it does not hold out.")

@@ -62,8 +62,8 @@ def cross_validate(
         your own. A step's ``fit(X, y)`` returns an object with ``transform(X)``; a resampler has
         ``resample(X, y)``, which returns both.
     folds : int, list of arrays, or splitter
-        A number of random folds, stratified for classes; the row positions held out in each; or a
-        scikit-learn splitter. The number of rows gives leave-one-out.
+        A number of random folds, stratified for classes; the row positions held out in each; each
+        row's fold; or a scikit-learn splitter. The number of rows gives leave-one-out.
     repeats : int
         How many times to draw random folds.
     groups : array or column name, optional

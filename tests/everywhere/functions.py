@@ -111,7 +111,7 @@ def _chain(*steps):
 
 def _two_classes(y):
     """Return a rare class that y, or any multiple of it, gives by its rank alone."""
-    return y.rank().astype(float) % 3 == 0
+    return y.astype(float).rank() % 3 == 0
 
 
 def _rebalance(data, formula):

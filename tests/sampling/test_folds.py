@@ -70,3 +70,9 @@ def test_bad_folds(segments, message):
 def test_given_folds_may_not_divide_a_group():
     with pytest.raises(ValueError, match="one group in different folds"):
         partitions([[0, 1, 2], [3, 4, 5]], 6, rng=RNG(0), groups=np.array([0, 0, 1, 1, 2, 2]))
+
+
+def test_folds_as_a_label_for_each_row():
+    assert partitions(list("babca"), 5, rng=RNG(0))[0].tolist() == [1, 0, 1, 2, 0]
+    kept = np.array([0, 1, 4]), 5
+    assert partitions(np.array([7, 3, 7, 9, 3]), 3, rng=RNG(0), kept=kept)[0].tolist() == [1, 0, 0]
