@@ -115,9 +115,9 @@ def top_eigen(
     rng = np.random.default_rng(0)  # A fixed start: the answer does not depend on it.
     fresh, used, restarted = rng.standard_normal((block, size)), 0, False
     if rough is not None:
-        fresh = top_eigen(rough, size, block, block=block, maxit=3).vectors.T + fresh * (
-            1e-3 / size**0.5
-        )
+        # A first block twice as wide also clears away the axes that would slow the others.
+        start = top_eigen(rough, size, 2 * block, block=2 * block, maxit=3).vectors.T
+        fresh = start + rng.standard_normal(start.shape) * (1e-3 / size**0.5)
     for iteration in range(1, maxit + 1):
         fresh = _orthonormal(fresh[: room - used], basis[:used])
         new = slice(used, used + len(fresh))

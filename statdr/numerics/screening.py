@@ -4,6 +4,7 @@ import numpy as np
 
 from statdr.base.types import Array, Mask
 from statdr.numerics.moments import is_constant
+from statdr.numerics.threads import serial_blas
 
 
 def association(x: Array, y: np.ndarray, weights: Array | None = None) -> Array:
@@ -25,14 +26,19 @@ def association(x: Array, y: np.ndarray, weights: Array | None = None) -> Array:
         y = y[:, None] == np.unique(y)[1:]
     mass = np.ones(len(x)) if weights is None else weights
     y, root, weight = _centred(y.reshape(len(x), -1), mass), np.sqrt(mass), mass.sum()
-    # About one of its own values a column's sums of squares lose little to cancellation.
-    origin = x[np.argmax(mass)]
-    about = np.subtract(x, origin, dtype=float)
-    if weights is not None:
-        about *= root[:, None]
-    sums = np.einsum("ik,ij->kj", np.column_stack([root, _basis(y)]), about)
-    squares = np.maximum(np.einsum("ij,ij->j", about, about) - sums[0] ** 2 / weight, 0)
-    flat = is_constant(origin + sums[0] / weight, squares, weight)
+    basis = np.column_stack([root, _basis(y)]).T
+    # About zero, then, if that cancelled three digits, about one of each column's own values.
+    for origin in (None, x[np.argmax(mass)]):
+        about = (
+            np.asarray(x, dtype=float) if origin is None else np.subtract(x, origin, dtype=float)
+        )
+        about = about if weights is None else about * root[:, None]
+        with serial_blas():  # Idle BLAS threads would spin against the estimator's own.
+            sums, raw = basis @ about, np.einsum("ij,ij->j", about, about)
+        squares = np.maximum(raw - sums[0] ** 2 / weight, 0)
+        if not np.any(squares < 1e-3 * raw):
+            break
+    flat = is_constant((0 if origin is None else origin) + sums[0] / weight, squares, weight)
     shares = np.sum(sums[1:] ** 2, axis=0) / np.where(flat, np.inf, squares)
     if np.any(gaps := np.isnan(squares)):
         shares[gaps] = explained_shares(_centred(x[:, gaps], mass), y)
