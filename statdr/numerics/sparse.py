@@ -87,7 +87,11 @@ class SparseMatrix(Matrix):
     def row_squares(self, center: Array, scale: Array) -> Array:
         """Return each row's squared length in ``(X - center) / scale``."""
         own = self.values.power(2) @ scale**-2.0 - 2 * (self.values @ (center / scale**2))
-        return np.maximum(own + np.sum((center / scale) ** 2), 0)
+        level = np.sum((center / scale) ** 2)
+        squares = np.maximum(own + level, 0)
+        if level * len(squares) > 1e4 * squares.sum():  # The centre dwarfs the spread, and cancels.
+            return super().row_squares(center, scale)
+        return squares
 
     @cached_property
     def _bands(self) -> list[tuple[slice, Any]]:

@@ -101,3 +101,16 @@ def test_a_matrix_beside_its_response(form):
     assert_close(fit.predict({"X": form(x[:2]), "g": ["a", "b"]}), dense.fitted[:2])
     with pytest.raises(ValueError, match="equally many rows"):
         sd.pcr("y ~ X", {"X": form(x), "y": y[1:]})
+
+
+def test_a_dense_column_with_a_large_offset_among_sparse_ones():
+    x, offset = counts(200, 30, 0.2), 1e9 + np.random.default_rng(0).standard_normal(200)
+    fit = sd.prcomp(pd.DataFrame.sparse.from_spmatrix(x).fillna(0).assign(t=offset), rank=2)
+    dense = sd.prcomp(pd.DataFrame(x.toarray()).assign(t=offset - 1e9), rank=2)
+    assert_close(fit.cos2("rows"), dense.cos2("rows"), 1e-6)
+
+
+def test_pcr_of_few_sparse_columns_is_least_squares():
+    x, y = counts(200, 6, 0.3), np.random.default_rng(0).standard_normal(200)
+    expected = np.linalg.lstsq(np.column_stack([np.ones(200), x.toarray()]), y)[0]
+    assert_close(sd.pcr("y ~ X", {"y": y, "X": x}).coef(), expected)
