@@ -330,3 +330,12 @@ def test_cells_of_a_supplementary_row_and_column_may_be_blank(smoke):
     assert np.isnan(blank.loc["SM", "none"])
     with pytest.raises(ValueError, match=r"'SM'.*'none' is missing"):
         sd.ca(blank, suprow="SM")
+
+
+def test_inertias_of_points_are_their_parts_of_chi_square():
+    table = sd.data("housetasks")
+    shares = table.to_numpy() / table.to_numpy().sum()
+    expected = np.outer(shares.sum(axis=1), shares.sum(axis=0))
+    cells, fit = (shares - expected) ** 2 / expected, sd.ca(table, nd=1)
+    assert_close(fit.rowinertia, cells.sum(axis=1))
+    assert_close(fit.colinertia, cells.sum(axis=0))

@@ -284,3 +284,11 @@ def test_plots_and_summary_show_labels_as_text(rank):
     assert {"$x$ <script>", "partly imputed"} <= {t.get_text() for t in texts(fit.biplot())}
     assert len(fit.screeplot().patches) == 8
     assert len(fit.convergenceplot().lines[0].get_xdata()) == fit.iterations
+
+
+def test_sigma2_is_the_noise_variance_of_the_completed_table():
+    fit = sd.imputePCA(sd.data("orange"), ncp=2, threshold=1e-12)
+    (n, p), values = fit.completeObs.shape, np.linalg.eigvalsh(fit.completeObs.corr())[::-1]
+    noise = n * p / min(p, n - 1) * values[2:].sum() / ((n - 1 - 2) * (p - 2))
+    assert fit.sigma2 == pytest.approx(min(values[2], noise), rel=1e-8)
+    assert sd.imputePCA(sd.data("orange"), ncp=2, method="EM").sigma2 == 0
